@@ -1,0 +1,1 @@
+//! What the autoscaler needs from a cloud: offerings, launches and typed errors.

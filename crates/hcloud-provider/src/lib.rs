@@ -1,0 +1,1 @@
+//! Hetzner Cloud behind the cloud-provider trait.

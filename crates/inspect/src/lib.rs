@@ -1,0 +1,1 @@
+//! Plans from manifests, without a cluster.

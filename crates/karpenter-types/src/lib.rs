@@ -1,0 +1,1 @@
+//! The NodePool and NodeClaim resources of karpenter.sh/v1.

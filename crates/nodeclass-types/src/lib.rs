@@ -1,0 +1,1 @@
+//! The HCloudNodeClass resource of karpenter.hetzner.cloud/v1.

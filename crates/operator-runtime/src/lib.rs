@@ -1,0 +1,1 @@
+//! Logging, probes, metrics and shutdown for a Kubernetes operator.

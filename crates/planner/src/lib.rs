@@ -1,0 +1,1 @@
+//! Turns a cluster snapshot into the cheapest plan, with no I/O.

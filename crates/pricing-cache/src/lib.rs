@@ -1,0 +1,1 @@
+//! A price list that refreshes itself, survives outages and remembers stock-outs.

@@ -1,0 +1,1 @@
+//! Kubernetes label requirements, taints and exact resource quantities.

@@ -1,0 +1,3 @@
+//! Karpenter for Hetzner Cloud: turns pending pods into the cheapest servers that fit.
+
+fn main() {}
