@@ -1,0 +1,118 @@
+//! etcd and the Kubernetes control plane as plain processes on loopback.
+
+mod access;
+mod credentials;
+mod programs;
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Result, anyhow};
+use futures::future::select_all;
+use k8s_openapi::api::core::v1::ServiceAccount;
+use kube::{Api, Client};
+
+use self::{credentials::Credentials, programs::Launcher};
+use crate::{binaries, eventually, guard::TemporaryPath, port::Port, process::Process};
+
+/// A start takes seconds, but far longer when many share few cores.
+pub(crate) const START_TIMEOUT: Duration = Duration::from_mins(3);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Whole,
+    ApiOnly,
+}
+
+/// A real control plane with RBAC on and no nodes. Dropping it stops it and removes its files.
+pub struct ControlPlane {
+    // Fields drop in this order: the processes must end before their ports and files are given up.
+    processes: Vec<Process>,
+    _ports: [Port; 3],
+    folder: TemporaryPath,
+    credentials: Credentials,
+    kubeconfig: PathBuf,
+    kubectl: PathBuf,
+    client: Client,
+}
+
+impl ControlPlane {
+    /// Starts etcd, the API server, the controller manager and the scheduler, and waits until pods
+    /// can be created in the namespace `default`.
+    pub async fn start() -> Result<Self> {
+        Self::launch(Scope::Whole, None).await
+    }
+
+    /// Starts only etcd and the API server, which is enough to test schemas and admission.
+    pub async fn start_api_only() -> Result<Self> {
+        Self::launch(Scope::ApiOnly, None).await
+    }
+
+    pub(crate) async fn launch(scope: Scope, log_dir: Option<&Path>) -> Result<Self> {
+        let needed = if scope == Scope::Whole { binaries::ALL } else { binaries::API_ONLY };
+        let binaries = tokio::task::spawn_blocking(|| binaries::locate(needed)).await??;
+        let folder = TemporaryPath::folder()?;
+        let root = folder.path().to_owned();
+        let launcher =
+            Launcher { binaries: &binaries, folder: &root, log_dir: log_dir.unwrap_or(&root) };
+        let [api, etcd, etcd_peer] = [Port::reserve()?, Port::reserve()?, Port::reserve()?];
+        let credentials = Credentials::generate(&root, &format!("https://127.0.0.1:{api}"))?;
+        let kubeconfig = credentials.kubeconfig(credentials::ADMIN);
+
+        let mut cluster = Self {
+            client: Self::client_from(&kubeconfig).await?,
+            processes: vec![
+                launcher.etcd(&etcd, &etcd_peer)?,
+                launcher.api_server(&api, &etcd, scope)?,
+            ],
+            _ports: [api, etcd, etcd_peer],
+            folder,
+            credentials,
+            kubeconfig,
+            kubectl: binaries.join("kubectl"),
+        };
+        cluster.wait_for_api_server().await?;
+        if scope == Scope::Whole {
+            cluster.processes.push(launcher.scheduler(&cluster.credentials)?);
+            cluster.processes.push(launcher.controller_manager(&cluster.credentials)?);
+            cluster.wait_for_default_account().await?;
+        }
+        Ok(cluster)
+    }
+
+    /// Resolves when one of the programs stops, with an error that shows the end of its log.
+    pub async fn failure(&self) -> anyhow::Error {
+        select_all(self.processes.iter().map(|process| Box::pin(process.failure()))).await.0
+    }
+
+    async fn wait_for_api_server(&self) -> Result<()> {
+        self.wait_until("the API server is ready", async || {
+            self.client.request_text(http::Request::get("/readyz").body(Vec::new())?).await?;
+            Ok(())
+        })
+        .await
+    }
+
+    /// Admission refuses every pod until the controller manager has made this account.
+    async fn wait_for_default_account(&self) -> Result<()> {
+        let accounts = Api::<ServiceAccount>::namespaced(self.client(), "default");
+        self.wait_until("the default service account exists", async || {
+            accounts.get("default").await?;
+            Ok(())
+        })
+        .await
+    }
+
+    /// On a timeout, blames the program that was started last.
+    async fn wait_until(&self, state: &str, check: impl AsyncFnMut() -> Result<()>) -> Result<()> {
+        tokio::select! {
+            error = self.failure() => Err(error),
+            outcome = eventually(state, START_TIMEOUT, check) => outcome.map_err(|error| {
+                let tail = self.processes.last().map(Process::log_tail).unwrap_or_default();
+                anyhow!("{error}\n{tail}")
+            }),
+        }
+    }
+}

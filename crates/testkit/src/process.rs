@@ -1,0 +1,77 @@
+//! A long-running child process with its output in a log file.
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::{Child, Command, ExitStatus},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow};
+use parking_lot::Mutex;
+
+use crate::guard::Guardian;
+
+const TAIL_LINES: usize = 30;
+
+/// Killed when dropped, or when this process dies.
+#[derive(Debug)]
+pub(crate) struct Process {
+    name: String,
+    log: PathBuf,
+    child: Mutex<Child>,
+    _guardian: Guardian,
+}
+
+impl Process {
+    /// Starts `command` with its output in `NAME.log` under `log_dir`, replacing any earlier log.
+    pub(crate) fn spawn(name: &str, command: &mut Command, log_dir: &Path) -> Result<Self> {
+        let log = log_dir.join(format!("{name}.log"));
+        let file = File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
+        let guardian = Guardian::start()?;
+        guardian.adopt(command);
+        let child = command.stdout(file.try_clone()?).stderr(file).spawn();
+        let child =
+            child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
+        Ok(Self { name: name.to_owned(), log, child: Mutex::new(child), _guardian: guardian })
+    }
+
+    /// Resolves when the process has ended.
+    pub(crate) async fn exited(&self) -> ExitStatus {
+        loop {
+            if let Ok(Some(status)) = self.child.lock().try_wait() {
+                return status;
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    /// Resolves when the process has ended, for callers to whom any end is a failure.
+    pub(crate) async fn failure(&self) -> anyhow::Error {
+        let status = self.exited().await;
+        anyhow!("{} stopped ({status})\n{}", self.name, self.log_tail())
+    }
+
+    pub(crate) fn log(&self) -> String {
+        match fs::read(&self.log) {
+            Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
+            Err(error) => format!("cannot read {}: {error}", self.log.display()),
+        }
+    }
+
+    /// The last lines of the log, under a heading.
+    pub(crate) fn log_tail(&self) -> String {
+        let log = self.log();
+        let lines: Vec<_> = log.lines().collect();
+        let tail = lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n");
+        format!("--- end of the log of {} ---\n{tail}", self.name)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let child = self.child.get_mut();
+        let _ = child.kill();
+        let _ = child.wait();
+    }
+}
