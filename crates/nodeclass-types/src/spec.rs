@@ -1,0 +1,154 @@
+//! The settings of a class.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::{Kubelet, OverheadPercent, SecretKeyRef, UserData, or_default};
+
+/// The settings of new servers.
+// The fields of karpenter-provider-hetzner 2.1 must not get stricter: stored classes have to stay valid.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!has(self.placementGroupIDs) || self.placementGroupStrategy != 'none'",
+    "message": "placementGroupIDs contradicts placementGroupStrategy none; remove one of the two",
+}]))]
+pub struct HCloudNodeClassSpec {
+    /// The Hetzner locations where servers may be created, such as `fsn1` or `hel1`.
+    #[schemars(length(min = 1))]
+    pub locations: Vec<String>,
+    /// The id of the private network that every server is attached to.
+    #[serde(rename = "networkID")]
+    #[schemars(range(min = 1))]
+    pub network_id: i64,
+    /// Which image servers boot. It is looked up for each architecture.
+    pub image_selector: ImageSelector,
+    /// The ids of the firewalls that apply to every server.
+    #[serde(
+        default,
+        rename = "firewallIDs",
+        deserialize_with = "or_default",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub firewall_ids: Vec<i64>,
+    /// The ids of the SSH keys that may log in as root.
+    #[serde(
+        default,
+        rename = "sshKeyIDs",
+        deserialize_with = "or_default",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub ssh_key_ids: Vec<i64>,
+    /// Labels for the server in the Hetzner project. They do not reach the Node.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// Whether a pool's servers are kept on different hosts (`spread`) or not (`none`).
+    #[serde(default, deserialize_with = "or_default")]
+    pub placement_group_strategy: PlacementGroupStrategy,
+    /// The ids of existing placement groups to use, instead of groups created for each pool.
+    #[serde(
+        default,
+        rename = "placementGroupIDs",
+        deserialize_with = "or_default",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    #[schemars(length(min = 1, max = 50), inner(range(min = 1)), extend("x-kubernetes-list-type" = "set"))]
+    pub placement_group_ids: Vec<i64>,
+    /// Whether servers get a public IPv4 address, which Hetzner charges for.
+    #[serde(default = "enabled", rename = "enablePublicIPv4", deserialize_with = "or_enabled")]
+    pub enable_public_ipv4: bool,
+    /// Whether servers get a public IPv6 network.
+    #[serde(default = "enabled", rename = "enablePublicIPv6", deserialize_with = "or_enabled")]
+    pub enable_public_ipv6: bool,
+    /// What a new server is given, unchanged, to join the cluster: a cloud-init file or a Talos
+    /// machine configuration. Anyone who can read the class can read it, so prefer `userDataSecretRef`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user_data: Option<UserData>,
+    /// A Secret entry to use instead of `userData`. It is read at each launch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user_data_secret_ref: Option<SecretKeyRef>,
+    /// The settings that the user data gives the kubelet. They only tell how much room a new node
+    /// will have, and are not sent to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kubelet: Option<Kubelet>,
+    /// The percentage of a server's advertised memory that its operating system does not see, from
+    /// `"0"` to `"49.99"`. When left out, a cautious estimate is used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vm_memory_overhead_percent: Option<OverheadPercent>,
+}
+
+impl HCloudNodeClassSpec {
+    /// A spec with the required fields, and the defaults for the rest.
+    pub fn new(locations: Vec<String>, network_id: i64, family: ImageFamily) -> Self {
+        Self {
+            locations,
+            network_id,
+            image_selector: ImageSelector { family, version: None, selector: BTreeMap::new() },
+            firewall_ids: Vec::new(),
+            ssh_key_ids: Vec::new(),
+            labels: BTreeMap::new(),
+            placement_group_strategy: PlacementGroupStrategy::default(),
+            placement_group_ids: Vec::new(),
+            enable_public_ipv4: enabled(),
+            enable_public_ipv6: enabled(),
+            user_data: None,
+            user_data_secret_ref: None,
+            kubelet: None,
+            vm_memory_overhead_percent: None,
+        }
+    }
+}
+
+/// Which image servers boot.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct ImageSelector {
+    /// The operating system: one of Hetzner's `ubuntu` images, or a `talos` snapshot in the project.
+    pub family: ImageFamily,
+    /// A version that the image's description must name, such as `24.04`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// Labels that the image must all have.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
+    pub selector: BTreeMap<String, String>,
+}
+
+/// The operating system of an image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ImageFamily {
+    /// Talos Linux.
+    Talos,
+    /// Ubuntu.
+    Ubuntu,
+}
+
+impl ImageFamily {
+    /// The spelling in a class.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Talos => "talos",
+            Self::Ubuntu => "ubuntu",
+        }
+    }
+}
+
+/// Whether servers join a placement group.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum PlacementGroupStrategy {
+    /// They join a group that keeps its members on different hosts.
+    #[default]
+    Spread,
+    /// They join no group.
+    None,
+}
+
+fn enabled() -> bool {
+    true
+}
+
+fn or_enabled<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_else(enabled))
+}
