@@ -1,0 +1,161 @@
+//! One polling loop for the actions of all callers.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use parking_lot::Mutex;
+use tokio::{sync::oneshot, task::JoinHandle, time::sleep};
+
+use crate::{Action, ActionId, Client, Error, client::unless_gone, request::Request};
+
+/// As many as Hetzner's own client asks for at once.
+const ACTIONS_PER_REQUEST: usize = 25;
+/// A new action may take a moment to show, so it counts as lost only after this many polls.
+const MAX_MISSES: u32 = 5;
+
+#[derive(Default)]
+pub(crate) struct Poller(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    waiters: Vec<Waiter>,
+    /// Runs only while somebody waits.
+    task: Option<JoinHandle<()>>,
+}
+
+struct Waiter {
+    /// Each unfinished action, with the number of polls in a row that left it out.
+    pending: Vec<(ActionId, u32)>,
+    reply: oneshot::Sender<Result<(), Error>>,
+}
+
+/// What one poll learned of one action.
+#[derive(Clone)]
+enum Sighting {
+    Running,
+    Missing,
+    Ended(Result<(), Error>),
+}
+
+/// An action that is absent here was not asked for, or its request failed for the moment.
+type Sightings = BTreeMap<ActionId, Sighting>;
+
+impl Client {
+    /// Waits until all `actions` have succeeded, or one has failed.
+    ///
+    /// Concurrent callers share their polls. A poll that fails for the moment is simply repeated,
+    /// so there is no limit on the wait: put a timeout around it. Dropping the future is safe.
+    pub async fn wait_for_actions(
+        &self,
+        actions: impl IntoIterator<Item = &Action>,
+    ) -> Result<(), Error> {
+        let mut pending = Vec::new();
+        for action in actions {
+            match action.outcome() {
+                Some(outcome) => outcome?,
+                None => pending.push((action.id, 0)),
+            }
+        }
+        let Some(&(first, _)) = pending.first() else { return Ok(()) };
+        let (reply, outcome) = oneshot::channel();
+        {
+            let mut state = self.0.poller.0.lock();
+            state.waiters.push(Waiter { pending, reply });
+            if state.task.as_ref().is_none_or(JoinHandle::is_finished) {
+                state.task = Some(tokio::spawn(self.clone().poll_while_awaited()));
+            }
+        }
+        outcome.await.unwrap_or(Err(Error::ActionLost(first)))
+    }
+
+    async fn poll_while_awaited(self) {
+        loop {
+            sleep(self.0.config.poll_interval).await;
+            let Some(ids) = self.0.poller.awaited_or_stop() else { return };
+            let mut sightings = Sightings::new();
+            for batch in ids.chunks(ACTIONS_PER_REQUEST) {
+                sightings.extend(self.poll(batch).await);
+            }
+            self.0.poller.deliver(&sightings);
+        }
+    }
+
+    async fn poll(&self, ids: &[ActionId]) -> Sightings {
+        let actions = match self.fetch_known(ids).await {
+            Ok(actions) => actions,
+            Err(error) if error.is_transient() || matches!(error, Error::Decode(_)) => {
+                tracing::warn!(%error, "cannot poll actions; will try again");
+                return Sightings::new();
+            }
+            Err(error) => {
+                return ids.iter().map(|&id| (id, Sighting::Ended(Err(error.clone())))).collect();
+            }
+        };
+        let mut sightings: Sightings = ids.iter().map(|&id| (id, Sighting::Missing)).collect();
+        for action in actions {
+            let ended = action.outcome().map(|outcome| outcome.map_err(Error::from));
+            sightings.insert(action.id, ended.map_or(Sighting::Running, Sighting::Ended));
+        }
+        sightings
+    }
+
+    /// The API may answer 404 for a whole batch when it does not know one id. Halving the batch
+    /// finds that id, so that it holds up no other.
+    async fn fetch_known(&self, ids: &[ActionId]) -> Result<Vec<Action>, Error> {
+        let mut actions = Vec::new();
+        let mut batches = vec![ids];
+        while let Some(batch) = batches.pop() {
+            let request = Request::get("/actions").query_each("id", batch);
+            match unless_gone(self.send(&request).await)? {
+                Some(answer) => actions.extend(answer.actions("actions")?),
+                None if batch.len() > 1 => batches.extend(batch.chunks(batch.len().div_ceil(2))),
+                None => {}
+            }
+        }
+        Ok(actions)
+    }
+}
+
+impl Poller {
+    /// The ids to poll next. With none, the task is marked as ended under the same lock, so that
+    /// the next waiter starts a new one.
+    fn awaited_or_stop(&self) -> Option<Vec<ActionId>> {
+        let mut state = self.0.lock();
+        state.waiters.retain(|waiter| !waiter.reply.is_closed());
+        if state.waiters.is_empty() {
+            state.task = None;
+            return None;
+        }
+        let pending = state.waiters.iter().flat_map(|waiter| &waiter.pending);
+        Some(pending.map(|&(id, _)| id).collect::<BTreeSet<_>>().into_iter().collect())
+    }
+
+    fn deliver(&self, sightings: &Sightings) {
+        let mut state = self.0.lock();
+        for mut waiter in std::mem::take(&mut state.waiters) {
+            match waiter.update(sightings) {
+                Ok(()) if !waiter.pending.is_empty() => state.waiters.push(waiter),
+                // The caller may have given up meanwhile.
+                outcome => drop(waiter.reply.send(outcome)),
+            }
+        }
+    }
+}
+
+impl Waiter {
+    /// Drops the actions that succeeded. Of several failures it reports the first in the caller's
+    /// order, since later steps are often only canceled because of it.
+    fn update(&mut self, sightings: &Sightings) -> Result<(), Error> {
+        for (id, misses) in std::mem::take(&mut self.pending) {
+            match sightings.get(&id) {
+                Some(Sighting::Ended(outcome)) => outcome.clone()?,
+                Some(Sighting::Missing) if misses + 1 >= MAX_MISSES => {
+                    return Err(Error::ActionLost(id));
+                }
+                Some(Sighting::Missing) => self.pending.push((id, misses + 1)),
+                Some(Sighting::Running) => self.pending.push((id, 0)),
+                None => self.pending.push((id, misses)),
+            }
+        }
+        Ok(())
+    }
+}

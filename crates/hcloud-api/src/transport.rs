@@ -1,0 +1,113 @@
+//! One HTTP exchange: connection, proxy, TLS, gzip and the bound on size.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::body::Incoming;
+use hyper_rustls::{ConfigBuilderExt, HttpsConnector};
+use hyper_util::{
+    client::{
+        legacy::{
+            self,
+            connect::{Connect, HttpConnector, proxy::Tunnel},
+        },
+        proxy::matcher::Matcher,
+    },
+    rt::{TokioExecutor, TokioTimer},
+};
+use rustls::ClientConfig;
+use tower::{ServiceExt, util::BoxCloneSyncService};
+use tower_http::decompression::Decompression;
+
+use crate::{ConfigError, Error, endpoint::Endpoint};
+
+/// Short, so that a write is seldom sent down a connection that a gateway has already dropped.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
+/// Below the request deadline, so that an unreachable API reads as "nothing was sent".
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Transport(
+    BoxCloneSyncService<Request<Full<Bytes>>, Response<Incoming>, legacy::Error>,
+);
+
+impl Transport {
+    pub(crate) fn new(endpoint: &Endpoint) -> Result<Self, ConfigError> {
+        Self::with(endpoint, &Matcher::from_env(), system_tls)
+    }
+
+    /// `tls` is called only when needed: plain HTTP must work without a CA bundle.
+    fn with(
+        endpoint: &Endpoint,
+        proxies: &Matcher,
+        tls: impl FnOnce() -> Result<ClientConfig, ConfigError>,
+    ) -> Result<Self, ConfigError> {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+        if !endpoint.is_encrypted() {
+            return Ok(Self::over(tcp));
+        }
+        let tls = Arc::new(tls()?);
+        let direct = HttpsConnector::from((tcp, tls.clone()));
+        let Some(proxy) = proxies.intercept(endpoint.uri()).filter(|_| !endpoint.is_loopback())
+        else {
+            return Ok(Self::over(direct));
+        };
+        if !matches!(proxy.uri().scheme_str(), Some("http" | "https")) {
+            return Err(ConfigError::Proxy);
+        }
+        let mut tunnel = Tunnel::new(proxy.uri().clone(), direct);
+        if let Some(credentials) = proxy.basic_auth() {
+            tunnel = tunnel.with_auth(credentials.clone());
+        }
+        Ok(Self::over(HttpsConnector::from((tunnel, tls))))
+    }
+
+    fn over(connector: impl Connect + Clone + Send + Sync + 'static) -> Self {
+        let client = legacy::Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .build(connector);
+        Self(BoxCloneSyncService::new(client))
+    }
+
+    /// Sends the request once and reads the whole answer. Redirects are not followed.
+    pub(crate) async fn exchange(
+        &self,
+        request: Request<Full<Bytes>>,
+        max_bytes: usize,
+    ) -> Result<Response<Bytes>, Error> {
+        let sent = Decompression::new(self.0.clone()).oneshot(request).await;
+        let response = sent.map_err(|error| {
+            let reason = with_causes(&error);
+            if error.is_connect() { Error::Connect(reason) } else { Error::Interrupted(reason) }
+        })?;
+        let (head, body) = response.into_parts();
+        match Limited::new(body.boxed_unsync(), max_bytes).collect().await {
+            Ok(body) => Ok(Response::from_parts(head, body.to_bytes())),
+            Err(error) if error.is::<LengthLimitError>() => {
+                Err(Error::Decode(format!("it is larger than {max_bytes} bytes")))
+            }
+            Err(error) => Err(Error::Interrupted(with_causes(&*error))),
+        }
+    }
+}
+
+fn system_tls() -> Result<ClientConfig, ConfigError> {
+    let builder =
+        ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            .with_safe_default_protocol_versions()
+            .map_err(|error| ConfigError::Tls(error.to_string()))?
+            .with_native_roots()
+            .map_err(|error| ConfigError::Tls(error.to_string()))?;
+    Ok(builder.with_no_client_auth())
+}
+
+/// hyper's errors say little by themselves; the reason is at the end of the chain.
+fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
