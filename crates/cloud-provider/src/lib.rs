@@ -1,1 +1,27 @@
-//! What the autoscaler needs from a cloud: offerings, launches and typed errors.
+//! What the autoscaler needs from a cloud: priced [`Offering`]s to plan with, and a
+//! [`CloudProvider`] that launches and deletes machines.
+//!
+//! ```
+//! use cloud_provider::Vocabulary;
+//! use scheduling_requirements::{Requirement, Requirements, WellKnownKeys, keys};
+//!
+//! // A cloud where one zone has two names.
+//! let vocabulary = Vocabulary {
+//!     well_known: WellKnownKeys::default(),
+//!     zone_spellings: vec![vec!["nbg1".into(), "nbg1-dc3".into()]],
+//! };
+//! let pool = Requirements::from_iter([(keys::ZONE, Requirement::one_of(["nbg1"]))]);
+//! let resolved = vocabulary.resolve(&pool);
+//! assert_eq!(resolved.to_string(), "topology.kubernetes.io/zone In [nbg1, nbg1-dc3]");
+//! ```
+
+pub mod convert;
+mod error;
+mod offering;
+mod provider;
+mod vocabulary;
+
+pub use error::{LaunchError, ProviderError};
+pub use offering::{HourlyPrice, Offering};
+pub use provider::{ClassKind, ClassReadiness, CloudProvider, Deletion, Instance, NodeClassState};
+pub use vocabulary::Vocabulary;

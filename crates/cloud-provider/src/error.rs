@@ -1,0 +1,34 @@
+//! Failures, sorted by what the caller should do about them.
+
+/// A failure that may pass, or that the user must fix. Either way, try again later.
+///
+/// Both fields are fit for conditions and events, and hold no secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ProviderError {
+    /// A CamelCase word for the cause.
+    pub reason: &'static str,
+    /// What went wrong and, where the user can act, the fix.
+    pub message: String,
+}
+
+impl ProviderError {
+    /// A failure with this reason and message.
+    pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into() }
+    }
+}
+
+/// Why a claim did not get its machine.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LaunchError {
+    /// Nothing that the claim allows can be had now. Give it up and plan its pods again.
+    #[error("{0}")]
+    InsufficientCapacity(String),
+    /// The claim's node class is missing or broken. Give it up and plan its pods again.
+    #[error("{0}")]
+    NodeClassNotReady(String),
+    /// Launch the same claim again later. Its machine may exist already.
+    #[error(transparent)]
+    Failed(#[from] ProviderError),
+}

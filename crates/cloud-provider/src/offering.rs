@@ -1,0 +1,70 @@
+//! What can be bought, and for how much.
+
+use std::fmt;
+use std::iter::Sum;
+use std::ops::Add;
+
+use scheduling_requirements::{Labels, Resources, SmolStr};
+
+const NANOS_PER_UNIT: f64 = 1e9;
+
+/// A net price for one hour, exact to a billionth of the account's currency.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct HourlyPrice(u64);
+
+impl HourlyPrice {
+    /// The price of this many billionths an hour.
+    pub const fn from_nanos(nanos: u64) -> Self {
+        Self(nanos)
+    }
+
+    /// Billionths an hour.
+    pub const fn nanos(self) -> u64 {
+        self.0
+    }
+
+    /// Whole currency units an hour, for display.
+    #[expect(clippy::cast_precision_loss, reason = "exact up to nine million an hour")]
+    pub fn as_f64(self) -> f64 {
+        self.0 as f64 / NANOS_PER_UNIT
+    }
+}
+
+impl Add for HourlyPrice {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl Sum for HourlyPrice {
+    fn sum<I: Iterator<Item = Self>>(prices: I) -> Self {
+        prices.fold(Self::default(), Add::add)
+    }
+}
+
+impl fmt::Display for HourlyPrice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.4}", self.as_f64())
+    }
+}
+
+/// One instance type in one location, as a given node class would launch it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Offering {
+    /// The cloud's name for the size.
+    pub instance_type: SmolStr,
+    /// The cloud's name for the place.
+    pub location: SmolStr,
+    /// The labels that its Node will end up with, whoever writes them, older spellings included.
+    pub labels: Labels,
+    /// What the machine has.
+    pub capacity: Resources,
+    /// What pods may use of that.
+    pub allocatable: Resources,
+    /// Everything that the machine adds to the bill.
+    pub price: HourlyPrice,
+    /// False while it is known to be sold out.
+    pub in_stock: bool,
+}

@@ -1,0 +1,66 @@
+//! How one cloud spells its labels.
+
+use std::sync::Arc;
+
+use karpenter_types::NodeClaim;
+use scheduling_requirements::{Requirements, SmolStr, WellKnownKeys, keys};
+
+use crate::Offering;
+use crate::convert::{self, InvalidField};
+
+/// The label keys and zone names of one cloud, as data for code that knows no cloud.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Vocabulary {
+    /// The keys whose values follow from the offering.
+    pub well_known: WellKnownKeys,
+    /// Sets of zone names that stand for the same place.
+    pub zone_spellings: Vec<Vec<SmolStr>>,
+}
+
+impl Vocabulary {
+    /// A pool's or claim's requirements, made indifferent to the spelling of keys and zones.
+    ///
+    /// Not for a pod's: kube-scheduler takes those literally.
+    pub fn resolve(&self, requirements: &Requirements) -> Requirements {
+        let spellings = |zone: &str| {
+            let names = self.zone_spellings.iter().find(|names| names.iter().any(|n| n == zone));
+            names.cloned().unwrap_or_default()
+        };
+        (requirements.iter())
+            .map(|(key, requirement)| match keys::canonical(key) {
+                keys::ZONE => (keys::ZONE, requirement.with_synonyms(spellings)),
+                key => (key, requirement.clone()),
+            })
+            .collect()
+    }
+
+    /// Whether the choice of offering decides the label `key`.
+    pub fn describes_machine(&self, key: &str) -> bool {
+        key != keys::NODE_POOL && self.well_known.contains(key)
+    }
+
+    /// The part of resolved requirements that an offering must meet.
+    pub fn on_machine(&self, requirements: &Requirements) -> Requirements {
+        let on_machine = requirements.iter().filter(|(key, _)| self.describes_machine(key));
+        on_machine.map(|(key, requirement)| (key, requirement.clone())).collect()
+    }
+
+    /// The offerings that `claim` allows and that hold its requests, in the order in which to try
+    /// them: those in stock first, each group from the cheapest.
+    pub fn choices(
+        &self,
+        claim: &NodeClaim,
+        offerings: &[Arc<Offering>],
+    ) -> Result<Vec<Arc<Offering>>, InvalidField> {
+        let listed = convert::requirements("spec.requirements", &claim.spec.requirements, self)?;
+        let labels = scheduling_requirements::labels(claim.metadata.labels.iter().flatten());
+        let labelled = self.resolve(&Requirements::from_labels(&labels));
+        let wanted = self.on_machine(&listed.intersection(&labelled));
+        let requests = convert::claim_requests(claim)?;
+
+        let mut choices = offerings.to_vec();
+        choices.retain(|each| wanted.matches(&each.labels) && requests.fits_in(&each.allocatable));
+        choices.sort_by_key(|each| (!each.in_stock, each.price));
+        Ok(choices)
+    }
+}
