@@ -1,1 +1,56 @@
-//! Turns a cluster snapshot into the cheapest plan, with no I/O.
+//! Decides what to launch and what to remove, as pure functions of a [`Snapshot`].
+//!
+//! Nothing here does I/O or reads a clock, and effort is bounded by counted work, so the same
+//! snapshot always gives the same [`Plan`].
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use cloud_provider::{HourlyPrice, Offering};
+//! use planner::{PodGroup, PodShape, Pool, Snapshot, provision};
+//! use scheduling_requirements::Resources;
+//!
+//! let offering = |name: &str, cores, price| {
+//!     let size = Resources::parse([("cpu", cores), ("memory", "8Gi"), ("pods", "110")]).unwrap();
+//!     Arc::new(Offering {
+//!         instance_type: name.into(),
+//!         location: "fsn1".into(),
+//!         labels: Default::default(),
+//!         capacity: size.clone(),
+//!         allocatable: size,
+//!         price: HourlyPrice::from_nanos(price),
+//!         in_stock: true,
+//!     })
+//! };
+//! let offerings = vec![offering("small", "2", 10), offering("large", "8", 50)];
+//! let requests = Resources::parse([("cpu", "1"), ("pods", "1")]).unwrap();
+//! let shape = Arc::new(PodShape { requests, ..PodShape::default() });
+//!
+//! let plan = provision(&Snapshot {
+//!     pools: vec![Pool { name: "default".into(), offerings, ..Pool::default() }],
+//!     pending: vec![PodGroup { shape, count: 8, ..PodGroup::default() }],
+//!     ..Snapshot::default()
+//! });
+//! // Four small servers cost less than one large one.
+//! assert_eq!(plan.launches.len(), 4);
+//! assert_eq!(plan.hourly_cost(), HourlyPrice::from_nanos(40));
+//! ```
+
+mod budget;
+mod emptiness;
+mod packing;
+mod plan;
+mod pod;
+mod pool;
+mod provision;
+mod rejection;
+mod snapshot;
+
+pub use budget::Budget;
+pub use emptiness::{EmptyNode, RemovalPolicy, Verdict, empty_nodes};
+pub use plan::{Fit, Launch, Placement, Plan, Reservation, Unplaced};
+pub use pod::{ASSUMED_MEMORY, NODE_NAME_FIELD, PodShape, Repulsion, ShapeId, UnsupportedRule};
+pub use pool::Pool;
+pub use provision::provision;
+pub use rejection::{PoolRejection, Rejection};
+pub use snapshot::{Node, Phase, PodGroup, Resident, Role, Snapshot};

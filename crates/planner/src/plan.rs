@@ -1,0 +1,101 @@
+//! What the planner decided, as data.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use cloud_provider::{HourlyPrice, Offering};
+use scheduling_requirements::{Labels, Resources};
+
+use crate::{Rejection, ShapeId};
+
+/// Where each pending pod goes. Every one appears exactly once.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Plan {
+    /// The nodes to buy.
+    pub launches: Vec<Launch>,
+    /// The pods that have room on nodes that exist or are on their way.
+    pub fits: Vec<Fit>,
+    /// The pods that stay pending.
+    pub unplaced: Vec<Unplaced>,
+}
+
+impl Plan {
+    /// What the launches add to the bill.
+    pub fn hourly_cost(&self) -> HourlyPrice {
+        self.launches.iter().map(|launch| launch.offering.price).sum()
+    }
+}
+
+/// One node to buy.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Launch {
+    /// Its position in [`Snapshot::pools`](crate::Snapshot::pools).
+    pub pool: usize,
+    /// What to buy.
+    pub offering: Arc<Offering>,
+    /// The same instance type in other places, each just as good and as cheap.
+    pub alternatives: Vec<Arc<Offering>>,
+    /// The labels that come from the pool rather than from the offering.
+    pub labels: Labels,
+    /// What its pods and DaemonSets take.
+    pub requests: Resources,
+    /// Its pods.
+    pub pods: Vec<Placement>,
+    /// Its pods by shape, to be handed back in [`Node::reservations`](crate::Node::reservations).
+    pub reservations: Vec<Reservation>,
+}
+
+/// Pods for a node that needs no launch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fit {
+    /// Its position in [`Snapshot::nodes`](crate::Snapshot::nodes).
+    pub node: usize,
+    /// The pods.
+    pub pods: Vec<Placement>,
+}
+
+/// Some pods of one group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Placement {
+    /// The group's position in [`Snapshot::pending`](crate::Snapshot::pending).
+    pub group: usize,
+    /// How many.
+    pub count: u32,
+}
+
+/// Pods that stay pending.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unplaced {
+    /// Which.
+    pub pods: Placement,
+    /// Why.
+    pub reason: Arc<Rejection>,
+}
+
+/// Room that a new node keeps for the pods that it was bought for, written as `shape=count`.
+///
+/// Finding a tight packing again is as hard as finding it the first time. Without this memory,
+/// each pass over the same pods would fail to fit a few and buy more nodes for them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reservation {
+    /// Which pods.
+    pub shape: ShapeId,
+    /// How many.
+    pub count: u32,
+}
+
+impl fmt::Display for Reservation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}={}", self.shape.0, self.count)
+    }
+}
+
+impl FromStr for Reservation {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (shape, count) = text.split_once('=').unwrap_or((text, ""));
+        Ok(Self { shape: ShapeId(u64::from_str_radix(shape, 16)?), count: count.parse()? })
+    }
+}

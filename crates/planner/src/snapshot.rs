@@ -1,0 +1,121 @@
+//! Everything that the planner knows of a cluster.
+
+use std::sync::Arc;
+
+use cloud_provider::Vocabulary;
+use jiff::Timestamp;
+use scheduling_requirements::{Labels, Resources, SmolStr, Taint};
+
+use crate::{PodShape, Pool, Reservation};
+
+/// A cluster at one moment. A plan refers to its pools, nodes and pod groups by position.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    /// The cloud's label keys and zone names.
+    pub vocabulary: Vocabulary,
+    /// The pools, usable or not.
+    pub pools: Vec<Pool>,
+    /// The nodes that exist or are on their way, oldest first.
+    pub nodes: Vec<Node>,
+    /// The pod of each DaemonSet.
+    pub daemon_sets: Vec<Arc<PodShape>>,
+    /// The pods that need a node. Among equals, earlier groups are served first.
+    pub pending: Vec<PodGroup>,
+    /// The most nodes that there may be, those in `nodes` included.
+    pub node_limit: Option<u32>,
+}
+
+/// Some pods that are alike in everything that scheduling looks at.
+#[derive(Clone, Debug, Default)]
+pub struct PodGroup {
+    /// Their namespace.
+    pub namespace: SmolStr,
+    /// What to call them: a workload's name, or a pod's.
+    pub name: SmolStr,
+    /// Their labels.
+    pub labels: Labels,
+    /// What each needs.
+    pub shape: Arc<PodShape>,
+    /// How many there are.
+    pub count: u32,
+}
+
+/// A node, or a claim that will become one.
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    /// The name of its claim, or of the Node if it is not ours.
+    pub name: SmolStr,
+    /// The pool that it belongs to, if it is ours and has one.
+    pub pool: Option<SmolStr>,
+    /// Where it is in its life.
+    pub phase: Phase,
+    /// The labels that it has or will have.
+    pub labels: Labels,
+    /// Its taints, leaving out those that go when it has started.
+    pub taints: Vec<Taint>,
+    /// What counts against its pool's limits.
+    pub capacity: Resources,
+    /// What pods may use, those on it included.
+    pub allocatable: Resources,
+    /// The pods that take room on it.
+    pub residents: Vec<Resident>,
+    /// The pods that it was bought for.
+    pub reservations: Vec<Reservation>,
+    /// Whether it or one of its pods asks not to be disrupted.
+    pub protected: bool,
+    /// When it last finished starting, or gained or lost a pod.
+    pub quiet_since: Timestamp,
+    /// When its billing began.
+    pub billed_since: Timestamp,
+}
+
+impl Node {
+    /// Whether any pod on it would need another node if it went.
+    pub fn has_workload(&self) -> bool {
+        self.residents.iter().any(|resident| resident.role == Role::Workload)
+    }
+}
+
+/// Where a node is in its life.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    /// Its launch has failed and is being retried. No more pods are made to wait for it.
+    Stalled,
+    /// It has been ordered and is not ready for pods yet.
+    Starting,
+    /// It takes pods.
+    #[default]
+    Running,
+    /// It has run, and is not Ready now.
+    NotReady,
+    /// It has run, and is being emptied.
+    Draining,
+    /// It is going and has no pods left to disturb.
+    Closed,
+}
+
+impl Phase {
+    pub(crate) fn is_leaving(self) -> bool {
+        matches!(self, Self::Draining | Self::Closed)
+    }
+}
+
+/// A pod that is bound to a node and has not finished.
+#[derive(Clone, Debug)]
+pub struct Resident {
+    /// What it takes.
+    pub shape: Arc<PodShape>,
+    /// Why it is there.
+    pub role: Role,
+}
+
+/// Why a pod is on a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It needs a node, and this is the one.
+    Workload,
+    /// A DaemonSet put it there.
+    Daemon,
+    /// It takes room, but is no reason to keep the node: a static or a terminating pod.
+    Incidental,
+}
