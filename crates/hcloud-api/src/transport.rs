@@ -17,7 +17,7 @@ use hyper_util::{
     },
     rt::{TokioExecutor, TokioTimer},
 };
-use rustls::ClientConfig;
+use rustls::{ClientConfig, crypto::CryptoProvider};
 use tower::{ServiceExt, util::BoxCloneSyncService};
 use tower_http::decompression::Decompression;
 
@@ -86,7 +86,8 @@ impl Transport {
             if error.is_connect() { Error::Connect(reason) } else { Error::Interrupted(reason) }
         })?;
         let (head, body) = response.into_parts();
-        match Limited::new(body.boxed_unsync(), max_bytes).collect().await {
+        let body = Limited::new(body, max_bytes).boxed_unsync();
+        match body.collect().await {
             Ok(body) => Ok(Response::from_parts(head, body.to_bytes())),
             Err(error) if error.is::<LengthLimitError>() => {
                 Err(Error::Decode(format!("it is larger than {max_bytes} bytes")))
@@ -96,13 +97,18 @@ impl Transport {
     }
 }
 
+/// Named here, so that the client works whichever provider the process has installed.
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is what kube links")]
+fn crypto() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
 fn system_tls() -> Result<ClientConfig, ConfigError> {
-    let builder =
-        ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .with_safe_default_protocol_versions()
-            .map_err(|error| ConfigError::Tls(error.to_string()))?
-            .with_native_roots()
-            .map_err(|error| ConfigError::Tls(error.to_string()))?;
+    let builder = ClientConfig::builder_with_provider(crypto())
+        .with_safe_default_protocol_versions()
+        .map_err(|error| ConfigError::Tls(error.to_string()))?
+        .with_native_roots()
+        .map_err(|error| ConfigError::Tls(error.to_string()))?;
     Ok(builder.with_no_client_auth())
 }
 
