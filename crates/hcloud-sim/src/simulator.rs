@@ -1,0 +1,198 @@
+//! The running simulator, and the handle that steers it.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+
+use axum::{routing::any, serve::ListenerExt};
+use parking_lot::{Mutex, MutexGuard};
+use tokio::{net::TcpListener, sync::watch};
+
+use crate::{
+    Config, Exchange, Fault, ForeignServer, Image, Invoice, Quotas, ServerInfo, Stats, Stock,
+    bucket::Bucket, control, gateway, project::Project, refusal::Refusal,
+};
+
+/// Why the simulator cannot start or do as asked.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// [`Config::catalog`] is unusable.
+    #[error("the catalog is not a saved answer to GET /v1/server_types: {0}")]
+    Catalog(String),
+    /// No port could be opened.
+    #[error("cannot listen on 127.0.0.1: {0}")]
+    Listen(#[from] std::io::Error),
+    /// The change makes no sense in this project.
+    #[error("{0}")]
+    Refused(String),
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal.message)
+    }
+}
+
+pub(crate) struct World {
+    pub(crate) project: Project,
+    pub(crate) bucket: Bucket,
+    pub(crate) faults: Vec<Fault>,
+    pub(crate) exchanges: Vec<Exchange>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Shared {
+    world: Arc<Mutex<World>>,
+    alive: watch::Receiver<()>,
+}
+
+impl Shared {
+    /// The world as it is now.
+    pub(crate) fn world(&self) -> MutexGuard<'_, World> {
+        let mut world = self.world.lock();
+        world.project.catch_up();
+        world
+    }
+
+    /// Ends when the [`Simulator`] is dropped.
+    pub(crate) fn stopped(&self) -> impl Future<Output = ()> + use<> {
+        let mut alive = self.alive.clone();
+        async move { while alive.changed().await.is_ok() {} }
+    }
+}
+
+/// One simulated Hetzner project, served on a free port of 127.0.0.1 until this is dropped.
+pub struct Simulator {
+    shared: Shared,
+    address: SocketAddr,
+    token: String,
+    _alive: watch::Sender<()>,
+}
+
+impl Simulator {
+    /// Starts serving, on the current tokio runtime.
+    pub async fn start(config: Config) -> Result<Self, Error> {
+        let token = config.token.clone();
+        let world = World {
+            bucket: Bucket::new(config.rate_limit, config.refill_interval),
+            project: Project::new(config)?,
+            faults: Vec::new(),
+            exchanges: Vec::new(),
+        };
+        let (sender, alive) = watch::channel(());
+        let shared = Shared { world: Arc::new(Mutex::new(world)), alive };
+
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let address = listener.local_addr()?;
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        let routes = control::routes().route("/v1/{*path}", any(gateway::serve));
+        let server = axum::serve(listener, routes.with_state(shared.clone()));
+        tokio::spawn(server.with_graceful_shutdown(shared.stopped()).into_future());
+        Ok(Self { shared, address, token, _alive: sender })
+    }
+
+    /// The value for `HCLOUD_ENDPOINT`. It ends in `/v1`.
+    pub fn endpoint(&self) -> String {
+        format!("{}/v1", self.url())
+    }
+
+    /// The value for `SIM_URL`, under which the control endpoints are.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// The value for `HCLOUD_TOKEN`.
+    pub fn token(&self) -> &str {
+        &self.token
+    }
+
+    /// All servers in order of id, those being deleted included.
+    pub fn servers(&self) -> Vec<ServerInfo> {
+        self.shared.world().project.servers()
+    }
+
+    /// The counts so far.
+    pub fn stats(&self) -> Stats {
+        self.shared.world().project.stats
+    }
+
+    /// The bill so far.
+    pub fn invoice(&self) -> Invoice {
+        self.shared.world().project.invoice()
+    }
+
+    /// Every finished request, if [`Config::record_exchanges`] is set.
+    pub fn exchanges(&self) -> Vec<Exchange> {
+        self.shared.world().exchanges.clone()
+    }
+
+    /// Adds a fault.
+    pub fn inject(&self, fault: Fault) {
+        self.shared.world().faults.push(fault);
+    }
+
+    /// The faults that are not used up yet.
+    pub fn faults(&self) -> Vec<Fault> {
+        self.shared.world().faults.clone()
+    }
+
+    /// Removes all faults.
+    pub fn clear_faults(&self) {
+        self.shared.world().faults.clear();
+    }
+
+    /// Sets the real stock and leaves the `available` flag alone. Either name may be `*`.
+    pub fn set_stock(&self, server_type: &str, location: &str, stock: Stock) -> Result<(), Error> {
+        self.shared.world().project.catalog.set(server_type, location, Some(stock), None)
+    }
+
+    /// Sets the `available` flag and leaves the real stock alone. Either name may be `*`.
+    pub fn set_available(
+        &self,
+        server_type: &str,
+        location: &str,
+        flag: bool,
+    ) -> Result<(), Error> {
+        self.shared.world().project.catalog.set(server_type, location, None, Some(flag))
+    }
+
+    /// Changes the account's limits.
+    pub fn set_quotas(&self, quotas: Quotas) {
+        self.shared.world().project.config.quotas = quotas;
+    }
+
+    /// Sets what is left in the request bucket, as if another client had used the rest.
+    pub fn set_remaining_requests(&self, remaining: u32) {
+        let world = &mut *self.shared.world();
+        world.bucket.set_remaining(remaining, world.project.now);
+    }
+
+    /// Turns a server's delete protection on or off.
+    pub fn set_protected(&self, server: u64, protected: bool) -> Result<(), Error> {
+        Ok(self.shared.world().project.protect(server, protected)?)
+    }
+
+    /// Adds a running server whatever the stock and quota, and returns its id. It does not count as
+    /// created.
+    pub fn add_server(&self, server: ForeignServer) -> Result<u64, Error> {
+        Ok(self.shared.world().project.add_server(server)?)
+    }
+
+    /// Adds an image and returns its id.
+    pub fn add_image(&self, image: Image) -> u64 {
+        self.shared.world().project.add_image(image)
+    }
+
+    /// Moves the project's clock forward, for actions, billing, retirement and the bucket alike.
+    pub fn advance_clock(&self, by: Duration) {
+        self.shared.world().project.advance_clock(by);
+    }
+}
+
+impl std::fmt::Debug for Simulator {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Simulator").field("address", &self.address).finish_non_exhaustive()
+    }
+}
