@@ -1,0 +1,14 @@
+//! What every control loop needs from the Kubernetes API: watches, a work queue, conflict-checked
+//! writes and events.
+
+mod clients;
+mod events;
+mod queue;
+mod watch;
+mod write;
+
+pub use clients::{Clients, ConnectError};
+pub use events::{Event, Events};
+pub use queue::{Queue, Retry, Trigger};
+pub use watch::{Mirror, watch};
+pub use write::{OrGone, patch, patch_status};

@@ -1,0 +1,89 @@
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::channel::mpsc;
+use futures::{FutureExt, StreamExt};
+use kube::runtime::controller::{Action, Config};
+use kube::runtime::reflector::{ObjectRef, Store};
+use kube::{Resource, ResourceExt};
+
+use crate::Backoff;
+
+/// Time for a watch to deliver the write that won.
+const AFTER_CONFLICT: Duration = Duration::from_millis(200);
+
+/// The cluster-scoped objects of one kind that need a look.
+pub struct Queue {
+    names: mpsc::UnboundedReceiver<String>,
+}
+
+/// Puts objects on a [`Queue`].
+#[derive(Clone, Debug)]
+pub struct Trigger(mpsc::UnboundedSender<String>);
+
+/// How a [`Queue`] paces its work.
+#[derive(Clone, Copy, Debug)]
+pub struct Retry {
+    /// How long to gather triggers for one object before looking at it.
+    pub debounce: Duration,
+    /// The wait after a first failure, which then doubles.
+    pub first: Duration,
+    /// The longest wait after a failure.
+    pub longest: Duration,
+}
+
+impl Trigger {
+    /// Asks for a look at the object `name`, soon.
+    pub fn push(&self, name: &str) {
+        // The queue ends only at shutdown.
+        _ = self.0.unbounded_send(name.to_owned());
+    }
+}
+
+impl Queue {
+    /// An empty queue, and the way to fill it.
+    pub fn new() -> (Trigger, Self) {
+        let (sender, names) = mpsc::unbounded();
+        (Trigger(sender), Self { names })
+    }
+
+    /// Runs `reconcile` for ever on each object that is triggered and still in `store`: many
+    /// objects at once, but never one object twice at once. It answers when to look again.
+    pub async fn run<K, F, E>(self, store: Store<K>, retry: Retry, reconcile: impl Fn(Arc<K>) -> F)
+    where
+        K: Resource<DynamicType = ()> + Clone + 'static,
+        F: Future<Output = Result<Option<Duration>, E>> + Send,
+        E: std::error::Error + 'static,
+    {
+        let backoff = &Backoff::new(retry.first, retry.longest);
+        let attempt = |object: Arc<K>, _| {
+            let name = object.name_any();
+            let outcome = reconcile(object).map(move |outcome| match outcome {
+                Ok(again) => {
+                    backoff.succeeded(&name);
+                    again
+                }
+                Err(error) if is_conflict(&error) => Some(AFTER_CONFLICT),
+                Err(error) => {
+                    tracing::error!(kind = %K::kind(&()), name, %error, "will try again");
+                    Some(backoff.failed(&name))
+                }
+            });
+            let action = |again: Option<_>| again.map_or_else(Action::await_change, Action::requeue);
+            Box::pin(outcome.map(action).map(Ok::<_, Infallible>))
+        };
+        let requests = self.names.map(|name| Ok::<_, Infallible>(ObjectRef::<K>::new(&name)));
+        let config = Config::default().debounce(retry.debounce);
+        let never = |_, error: &Infallible, _| match *error {};
+        let results = kube::runtime::applier(attempt, never, Arc::new(()), store, requests, config);
+        // What is left to fail is the look-up of an object that has gone meanwhile.
+        results.for_each(async |_| {}).await;
+    }
+}
+
+fn is_conflict(error: &(dyn std::error::Error + 'static)) -> bool {
+    std::iter::successors(Some(error), |error| error.source())
+        .filter_map(|error| error.downcast_ref())
+        .any(|error| matches!(error, kube::Error::Api(status) if status.is_conflict()))
+}
