@@ -1,6 +1,45 @@
 //! Variable-sized, multi-dimensional bin packing at the least price.
+//!
+//! The method is column generation with rounding, in these steps:
+//!
+//! 1. [`reduce`] drops the bin kinds that are never needed and merges equal items.
+//! 2. While there are too many items for one linear program, [`coarse`] plans with [`groups`] of
+//!    similar items and buys part of that plan.
+//! 3. [`relaxation`] finds the cheapest mix of whole-bin fillings if bins could be bought in
+//!    fractions. Its [`simplex`] has a row for each item and each limit, and puts a value on each.
+//!    [`knapsack`] proposes the fillings that are worth more than they cost.
+//! 4. [`dive`] buys the whole bins of that mix and solves again for the rest, until none is left.
+//! 5. [`polish`] takes a few bins at a time and has [`search`] pack their items again. This mends
+//!    the rounding, and does most of the work on small batches.
+//!
+//! Leaving an item out is a choice like any other, at a penalty that [`costs`] sets. [`solver`] runs
+//! the steps, and runs them again on other terms if the limits kept items out.
+//!
+//! Floating point only guides the choices. What fits is decided in integers, by [`knapsack`] for a
+//! bin's room and by [`draft`] for counts and limits. Effort is counted and never timed, so the
+//! same problem and seed always give the same packing.
+
+mod amounts;
+mod coarse;
+mod costs;
+mod dive;
+mod draft;
+mod fractional;
+mod groups;
+mod knapsack;
+mod polish;
+mod reduce;
+mod relaxation;
+mod search;
+mod simplex;
+mod solver;
+#[cfg(test)]
+mod tests;
 
 use fixedbitset::FixedBitSet;
+
+use self::reduce::Reduced;
+use self::solver::Solver;
 
 /// A class of identical pods.
 #[derive(Clone, Debug)]
@@ -52,41 +91,13 @@ pub(crate) struct Packing {
 }
 
 /// Packs as many items as the limits allow, as cheaply as it can.
-pub(crate) fn pack(problem: &Problem, _seed: u64) -> Packing {
-    let mut left: Vec<u32> = problem.items.iter().map(|item| item.count).collect();
-    let mut limits = problem.limits.clone();
-    let mut bins = Vec::new();
-    loop {
-        let pods = |bin: &Bin| bin.items.iter().map(|&(_, n)| u128::from(n)).sum::<u128>();
-        let price = |bin: &Bin| u128::from(problem.kinds[bin.kind].price);
-        let best = (0..problem.kinds.len())
-            .filter(|&kind| problem.kinds[kind].usage.iter().zip(&limits).all(|(u, l)| u <= l))
-            .map(|kind| fill(problem, kind, &left))
-            .filter(|bin| !bin.items.is_empty())
-            .min_by(|a, b| (price(a) * pods(b)).cmp(&(price(b) * pods(a))));
-        let Some(bin) = best else { return Packing { bins, left } };
-        for &(item, n) in &bin.items {
-            left[item] -= n;
-        }
-        for (limit, used) in limits.iter_mut().zip(&problem.kinds[bin.kind].usage) {
-            *limit -= used;
-        }
-        bins.push(bin);
-    }
-}
-
-fn fill(problem: &Problem, kind: usize, left: &[u32]) -> Bin {
-    let mut room = problem.kinds[kind].room.clone();
-    let mut items = Vec::new();
-    for (index, item) in problem.items.iter().enumerate() {
-        let fits = room.iter().zip(&item.size).filter_map(|(r, &s)| r.checked_div(s)).min();
-        let n = fits.and_then(|n| u32::try_from(n).ok()).unwrap_or(u32::MAX).min(left[index]);
-        if n > 0 && item.kinds.contains(kind) {
-            for (r, s) in room.iter_mut().zip(&item.size) {
-                *r -= s * u64::from(n);
-            }
-            items.push((index, n));
-        }
-    }
-    Bin { kind, items, copies: 1 }
+///
+/// At equal price it prefers fewer bins, then kinds of lower index. No item that is left out fits
+/// the spare room of a bin, or a further bin within the limits.
+///
+/// Every `size` and `room` must have the same length, and every `usage` that of `limits`.
+pub(crate) fn pack(problem: &Problem, seed: u64) -> Packing {
+    let reduced = Reduced::new(problem);
+    let bins = Solver::new(&reduced.problem, seed).solve().bins;
+    reduced.expand(problem, bins)
 }
