@@ -1,6 +1,8 @@
 //! A real Kubernetes control plane with simulated kubelets and Hetzner, for tests.
 //!
-//! Everything listens on loopback and stops when it is dropped, or when the process that started it dies.
+//! A [`ControlPlane`] is a cluster without nodes. A [`Sandbox`] adds a Hetzner project whose
+//! servers join it, and an [`Operator`] runs against that. Everything listens on loopback and
+//! stops when it is dropped, or when the process that started it dies.
 //!
 //! ```
 //! # #[tokio::main(flavor = "current_thread")]
@@ -17,8 +19,17 @@ mod control_plane;
 pub mod download;
 mod eventually;
 pub mod guard;
+mod nodes;
+mod operator;
 mod port;
 mod process;
+mod sandbox;
+mod web;
 
 pub use control_plane::ControlPlane;
 pub use eventually::eventually;
+pub use http::Method;
+pub use nodes::{Boot, NodeConfig, ZoneLabel};
+pub use operator::{Operator, OperatorCommand};
+pub use sandbox::{CLUSTER_NAME, Sandbox, SandboxConfig};
+pub use web::Answer;

@@ -9,9 +9,12 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process};
 
-use crate::guard::Guardian;
+use crate::{eventually, guard::Guardian};
 
+/// A start takes seconds, but far longer when many share few cores.
+pub(crate) const START_TIMEOUT: Duration = Duration::from_mins(3);
 const TAIL_LINES: usize = 30;
 
 /// Killed when dropped, or when this process dies.
@@ -34,6 +37,35 @@ impl Process {
         let child =
             child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
         Ok(Self { name: name.to_owned(), log, child: Mutex::new(child), _guardian: guardian })
+    }
+
+    /// Waits for a sign that the process has started. Fails early if it stops instead.
+    pub(crate) async fn wait_until(
+        &self,
+        state: &str,
+        check: impl AsyncFnMut() -> Result<()>,
+    ) -> Result<()> {
+        tokio::select! {
+            error = self.failure() => Err(error),
+            outcome = eventually(state, START_TIMEOUT, check) => {
+                outcome.map_err(|error| anyhow!("{error}\n{}", self.log_tail()))
+            }
+        }
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) -> Result<()> {
+        let mut child = self.child.lock();
+        // Once the status is collected, the id may be another process's.
+        if child.try_wait()?.is_none() {
+            kill_process(Pid::from_child(&child), signal)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn kill(&self) {
+        let mut child = self.child.lock();
+        let _ = child.kill();
+        let _ = child.wait();
     }
 
     /// Resolves when the process has ended.
@@ -70,8 +102,6 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let child = self.child.get_mut();
-        let _ = child.kill();
-        let _ = child.wait();
+        self.kill();
     }
 }

@@ -14,8 +14,8 @@ use kube::{
 };
 use tokio::{io::AsyncWriteExt, process::Command};
 
-use super::{ControlPlane, START_TIMEOUT};
-use crate::{eventually, guard::Guardian};
+use super::ControlPlane;
+use crate::{eventually, guard::Guardian, process::START_TIMEOUT};
 
 impl ControlPlane {
     /// A client with every permission.
@@ -111,7 +111,7 @@ impl ControlPlane {
 
     /// Writes a kubeconfig that acts as an existing service account, to test its permissions.
     pub async fn service_account_kubeconfig(&self, namespace: &str, name: &str) -> Result<PathBuf> {
-        let arguments = ["create", "token", "--duration=24h", "--namespace", namespace, "--", name];
+        let arguments = ["create", "token", "--duration=24h", "--namespace", namespace, name];
         let token = self.kubectl(&arguments).await?;
         let user = format!("system:serviceaccount:{namespace}:{name}");
         self.credentials.write_kubeconfig(&user, token.trim(), namespace)

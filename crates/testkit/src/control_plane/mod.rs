@@ -4,21 +4,15 @@ mod access;
 mod credentials;
 mod programs;
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result};
 use futures::future::select_all;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::{Api, Client};
 
 use self::{credentials::Credentials, programs::Launcher};
-use crate::{binaries, eventually, guard::TemporaryPath, port::Port, process::Process};
-
-/// A start takes seconds, but far longer when many share few cores.
-pub(crate) const START_TIMEOUT: Duration = Duration::from_mins(3);
+use crate::{binaries, guard::TemporaryPath, port::Port, process::Process};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scope {
@@ -35,6 +29,7 @@ pub struct ControlPlane {
     credentials: Credentials,
     kubeconfig: PathBuf,
     kubectl: PathBuf,
+    log_dir: PathBuf,
     client: Client,
 }
 
@@ -50,13 +45,13 @@ impl ControlPlane {
         Self::launch(Scope::ApiOnly, None).await
     }
 
-    pub(crate) async fn launch(scope: Scope, log_dir: Option<&Path>) -> Result<Self> {
+    pub(crate) async fn launch(scope: Scope, log_dir: Option<PathBuf>) -> Result<Self> {
         let needed = if scope == Scope::Whole { binaries::ALL } else { binaries::API_ONLY };
         let binaries = tokio::task::spawn_blocking(|| binaries::locate(needed)).await??;
         let folder = TemporaryPath::folder()?;
         let root = folder.path().to_owned();
-        let launcher =
-            Launcher { binaries: &binaries, folder: &root, log_dir: log_dir.unwrap_or(&root) };
+        let log_dir = log_dir.unwrap_or_else(|| root.clone());
+        let launcher = Launcher { binaries: &binaries, folder: &root, log_dir: &log_dir };
         let [api, etcd, etcd_peer] = [Port::reserve()?, Port::reserve()?, Port::reserve()?];
         let credentials = Credentials::generate(&root, &format!("https://127.0.0.1:{api}"))?;
         let kubeconfig = credentials.kubeconfig(credentials::ADMIN);
@@ -72,6 +67,7 @@ impl ControlPlane {
             credentials,
             kubeconfig,
             kubectl: binaries.join("kubectl"),
+            log_dir: log_dir.clone(),
         };
         cluster.wait_for_api_server().await?;
         if scope == Scope::Whole {
@@ -85,6 +81,10 @@ impl ControlPlane {
     /// Resolves when one of the programs stops, with an error that shows the end of its log.
     pub async fn failure(&self) -> anyhow::Error {
         select_all(self.processes.iter().map(|process| Box::pin(process.failure()))).await.0
+    }
+
+    pub(crate) fn log_dir(&self) -> &Path {
+        &self.log_dir
     }
 
     async fn wait_for_api_server(&self) -> Result<()> {
@@ -105,14 +105,12 @@ impl ControlPlane {
         .await
     }
 
-    /// On a timeout, blames the program that was started last.
+    /// Waits for the program that was started last, unless any of them stops.
     async fn wait_until(&self, state: &str, check: impl AsyncFnMut() -> Result<()>) -> Result<()> {
+        let newest = self.processes.last().context("no program was started")?;
         tokio::select! {
             error = self.failure() => Err(error),
-            outcome = eventually(state, START_TIMEOUT, check) => outcome.map_err(|error| {
-                let tail = self.processes.last().map(Process::log_tail).unwrap_or_default();
-                anyhow!("{error}\n{tail}")
-            }),
+            outcome = newest.wait_until(state, check) => outcome,
         }
     }
 }
