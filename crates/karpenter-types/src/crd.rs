@@ -1,7 +1,7 @@
 //! The finished CustomResourceDefinitions.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray,
+    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
 };
 use kube::CustomResourceExt;
 
@@ -16,14 +16,24 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
     crds.iter_mut()
         .flat_map(|crd| &mut crd.spec.versions)
         .filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
-        .for_each(forbid_null);
+        .for_each(finish);
     crds
 }
 
-fn forbid_null(schema: &mut JSONSchemaProps) {
+fn finish(schema: &mut JSONSchemaProps) {
     schema.nullable = None;
-    schema.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(forbid_null);
+    schema.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(finish);
     if let Some(JSONSchemaPropsOrArray::Schema(item)) = &mut schema.items {
-        forbid_null(item);
+        finish(item);
+    }
+    // The derive strips the types from an `anyOf`, so a quantity gets them here.
+    if let Some(JSONSchemaPropsOrBool::Schema(value)) = &mut schema.additional_properties
+        && value.x_kubernetes_int_or_string == Some(true)
+    {
+        let of_type = |name: &str| JSONSchemaProps {
+            type_: Some(name.to_owned()),
+            ..JSONSchemaProps::default()
+        };
+        value.any_of = Some(vec![of_type("integer"), of_type("string")]);
     }
 }

@@ -57,7 +57,6 @@ pub(crate) fn resource_list(_: &mut SchemaGenerator) -> Schema {
     json_schema!({
         "type": "object",
         "additionalProperties": {
-            "anyOf": [{"type": "integer"}, {"type": "string"}],
             "pattern": QUANTITY,
             "x-kubernetes-int-or-string": true,
         },

@@ -1,0 +1,265 @@
+# Generated from the Rust types by `cargo xtask codegen`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: hcloudnodeclasses.karpenter.hetzner.cloud
+spec:
+  group: karpenter.hetzner.cloud
+  names:
+    categories:
+    - karpenter
+    kind: HCloudNodeClass
+    plural: hcloudnodeclasses
+    shortNames:
+    - hcnc
+    singular: hcloudnodeclass
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: "How servers are created on Hetzner Cloud: where, from which image, in which network, and how they join."
+        properties:
+          spec:
+            description: >-
+              The settings of new servers. A class without them is accepted, but cannot be
+              used.
+            properties:
+              enablePublicIPv4:
+                default: true
+                description: Whether servers get a public IPv4 address, which Hetzner charges for.
+                type: boolean
+              enablePublicIPv6:
+                default: true
+                description: Whether servers get a public IPv6 network.
+                type: boolean
+              firewallIDs:
+                description: The ids of the firewalls that apply to every server.
+                items:
+                  format: int64
+                  type: integer
+                type: array
+              imageSelector:
+                description: Which image servers boot. It is looked up for each architecture.
+                properties:
+                  family:
+                    description: "The operating system: one of Hetzner's `ubuntu` images, or a `talos` snapshot in the project."
+                    enum:
+                    - talos
+                    - ubuntu
+                    type: string
+                  selector:
+                    additionalProperties:
+                      type: string
+                    description: Labels that the image must all have.
+                    type: object
+                  version:
+                    description: A version that the image's description must name, such as `24.04`.
+                    type: string
+                required:
+                - family
+                type: object
+              kubelet:
+                description: >-
+                  The settings that the user data gives the kubelet. They only tell how much room
+                  a new node will have, and are not sent to it.
+                properties:
+                  evictionHard:
+                    additionalProperties:
+                      maxLength: 32
+                      pattern: >-
+                        ^(\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?|(100(\.0+)?|[0-9]{1,2}(\.[0-9]+)?)%)$
+                      type: string
+                    description: "The levels below which the kubelet evicts pods, by signal: an amount or a percentage."
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        the keys must be among memory.available, allocatableMemory.available,
+                        pid.available, nodefs.available, nodefs.inodesFree, imagefs.available, imagefs.inodesFree,
+                        containerfs.available, containerfs.inodesFree
+                      rule: >-
+                        self.all(key, key in ['memory.available', 'allocatableMemory.available',
+                        'pid.available', 'nodefs.available', 'nodefs.inodesFree', 'imagefs.available',
+                        'imagefs.inodesFree', 'containerfs.available', 'containerfs.inodesFree'])
+                  kubeReserved:
+                    additionalProperties:
+                      maxLength: 32
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                      type: string
+                    description: "What is set aside for the kubelet and the container runtime, such as `cpu: 100m`."
+                    type: object
+                    x-kubernetes-validations:
+                    - message: the keys must be among cpu, memory, ephemeral-storage, pid
+                      rule: self.all(key, key in ['cpu', 'memory', 'ephemeral-storage', 'pid'])
+                  maxPods:
+                    description: The most pods that a node runs. When left out, 110 is assumed.
+                    format: int32
+                    maximum: 1024
+                    minimum: 1
+                    type: integer
+                  systemReserved:
+                    additionalProperties:
+                      maxLength: 32
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                      type: string
+                    description: "What is set aside for the operating system, such as `memory: 200Mi`."
+                    type: object
+                    x-kubernetes-validations:
+                    - message: the keys must be among cpu, memory, ephemeral-storage, pid
+                      rule: self.all(key, key in ['cpu', 'memory', 'ephemeral-storage', 'pid'])
+                type: object
+              labels:
+                additionalProperties:
+                  type: string
+                description: Labels for the server in the Hetzner project. They do not reach the Node.
+                type: object
+              locations:
+                description: The Hetzner locations where servers may be created, such as `fsn1` or `hel1`.
+                items:
+                  type: string
+                minItems: 1
+                type: array
+              networkID:
+                description: The id of the private network that every server is attached to.
+                format: int64
+                minimum: 1
+                type: integer
+              placementGroupIDs:
+                description: >-
+                  The ids of existing placement groups to use, instead of groups created for each
+                  pool.
+                items:
+                  format: int64
+                  minimum: 1
+                  type: integer
+                maxItems: 50
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
+              placementGroupStrategy:
+                default: spread
+                description: Whether a pool's servers are kept on different hosts (`spread`) or not (`none`).
+                enum:
+                - spread
+                - none
+                type: string
+              sshKeyIDs:
+                description: The ids of the SSH keys that may log in as root.
+                items:
+                  format: int64
+                  type: integer
+                type: array
+              userData:
+                description: "What a new server is given, unchanged, to join the cluster: a cloud-init file or a Talos machine configuration. Anyone who can read the class can read it, so prefer `userDataSecretRef`."
+                type: string
+              userDataSecretRef:
+                description: A Secret entry to use instead of `userData`. It is read at each launch.
+                properties:
+                  key:
+                    description: Which entry of the Secret to read.
+                    type: string
+                  name:
+                    description: The Secret's name.
+                    type: string
+                  namespace:
+                    description: The namespace that the Secret is in.
+                    type: string
+                required:
+                - key
+                - name
+                - namespace
+                type: object
+              vmMemoryOverheadPercent:
+                description: >-
+                  The percentage of a server's advertised memory that its operating system does
+                  not see, from `"0"` to `"49.99"`. When left out, a cautious estimate is used.
+                pattern: ^[0-4]?[0-9](\.[0-9]{1,2})?$
+                type: string
+            required:
+            - imageSelector
+            - locations
+            - networkID
+            type: object
+            x-kubernetes-validations:
+            - message: placementGroupIDs contradicts placementGroupStrategy none; remove one of the two
+              rule: "!has(self.placementGroupIDs) || self.placementGroupStrategy != 'none'"
+          status:
+            description: Whether what the class names exists in the Hetzner project.
+            properties:
+              conditions:
+                description: >-
+                  The health of the class. It is `Ready` when `NetworkReady`, `LocationsReady`,
+                  `ResourcesReady`, `UserDataReady` and `ImagesReady` hold.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the check last changed its answer.
+                      format: date-time
+                      type: string
+                    message:
+                      description: What the check found, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that was checked.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: What the check found, as one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether the check passed. `Unknown` means that it could not be made.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The name of the check.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              resolvedImages:
+                description: The image that `imageSelector` finds, for each architecture that has one.
+                items:
+                  description: The image for one architecture.
+                  properties:
+                    architecture:
+                      description: "The architecture in Hetzner's words: `x86` or `arm`."
+                      type: string
+                    imageID:
+                      description: Hetzner's id of the image.
+                      format: int64
+                      type: integer
+                  required:
+                  - architecture
+                  - imageID
+                  type: object
+                type: array
+            type: object
+        title: HCloudNodeClass
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

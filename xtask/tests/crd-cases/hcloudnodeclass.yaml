@@ -1,0 +1,74 @@
+- within: [HCloudNodeClass]
+  checks:
+    - good: [{spec: null}]
+
+- within: [HCloudNodeClass.spec]
+  checks:
+    - keyword: required
+      good: [{firewallIDs: null, sshKeyIDs: null, labels: null, userData: null, userDataSecretRef: null, kubelet: null}]
+      bad: [{locations: null}, {networkID: null}, {imageSelector: null}]
+    - {field: locations, keyword: minItems, good: [1, 200], bad: [0]}
+    - {field: networkID, keyword: minimum, good: [1, 9223372036854775807], bad: [0]}
+    - {field: networkID, bad: [9223372036854775808, 1.5, "1"]}
+    - {field: imageSelector, keyword: required, good: [{version: null, selector: null}], bad: [{family: null}]}
+    - {field: imageSelector.family, keyword: enum, good: [talos, ubuntu], bad: [Ubuntu, debian]}
+    - {field: placementGroupStrategy, keyword: enum, good: [spread, none], bad: [cluster]}
+    - {field: placementGroupStrategy, keyword: default, becomes: spread, good: [none], bad: [""]}
+    - {field: enablePublicIPv4, keyword: default, becomes: true, good: [false, true], bad: ["false"]}
+    - {field: enablePublicIPv6, keyword: default, becomes: true, good: [false, true], bad: [0]}
+    - field: userDataSecretRef
+      keyword: required
+      good: [{namespace: "", name: "", key: ""}]
+      bad: [{namespace: null}, {name: null}, {key: null}]
+    # Senseless, but karpenter-provider-hetzner 2.1 accepts them, so they may be stored already.
+    - good:
+        - {locations: ["", Mars, Mars]}
+        - {firewallIDs: [0, -1, -1], sshKeyIDs: [-9223372036854775808, 0, 0]}
+        - {labels: {"not a key!": "not a value!", karpenter.sh/cluster: other}}
+        - {imageSelector: {family: ubuntu, version: "", selector: {"a,b": "c=d"}}}
+        - {userData: ""}
+
+- within: [HCloudNodeClass.status]
+  checks:
+    - field: resolvedImages[]
+      keyword: required
+      good: [{architecture: riscv, imageID: -1}]
+      bad: [{architecture: null}, {imageID: null}]
+
+# The rest is new since 2.1.
+- within: [HCloudNodeClass.spec]
+  checks:
+    - rule: placementGroupIDs contradicts
+      good: [{placementGroupIDs: [1]}, {placementGroupIDs: [1], placementGroupStrategy: null}, {placementGroupStrategy: none}]
+      bad: [{placementGroupIDs: [1], placementGroupStrategy: none}]
+    - {field: placementGroupIDs, keyword: minItems, good: [1], bad: [0]}
+    - {field: placementGroupIDs, keyword: maxItems, good: [50], bad: [51]}
+    - {field: placementGroupIDs, keyword: x-kubernetes-list-type, good: [[1, 2]], bad: [[1, 1]]}
+    - {field: "placementGroupIDs[]", with: {placementGroupIDs: [7]}, keyword: minimum, good: [1], bad: [0]}
+    - field: vmMemoryOverheadPercent
+      keyword: pattern
+      good: ["0", "7", "07.5", "49.99"]
+      bad: ["", "50", "-1", "7.", ".5", "7.555", 7%]
+    - {field: vmMemoryOverheadPercent, good: [null], bad: [7]}
+
+- within: [HCloudNodeClass.spec.kubelet]
+  checks:
+    - good: [{systemReserved: null, kubeReserved: {}, evictionHard: null, maxPods: null}]
+    - {field: maxPods, keyword: minimum, good: [1], bad: [0]}
+    - {field: maxPods, keyword: maximum, good: [1024], bad: [1025]}
+    - field: evictionHard
+      rule: the keys must be among
+      good:
+        - {allocatableMemory.available: "1", pid.available: "1", nodefs.available: "1", nodefs.inodesFree: "1"}
+        - {imagefs.available: "1", imagefs.inodesFree: "1", containerfs.available: "1", containerfs.inodesFree: "1"}
+      bad: [{memory: "1"}, {memory.inodesFree: "1"}]
+    - {field: "evictionHard{}", keyword: pattern, good: ["0", 1Gi, 0%, 7.5%, 100%], bad: ["", -1Mi, 101%, 100.1%, -1%]}
+    - {field: "evictionHard{}", keyword: maxLength, good: [32], bad: [33]}
+
+- within: [HCloudNodeClass.spec.kubelet.systemReserved, HCloudNodeClass.spec.kubelet.kubeReserved]
+  checks:
+    - rule: the keys must be among
+      good: [{cpu: "1", memory: 1Gi, ephemeral-storage: 1G, pid: "1000"}]
+      bad: [{pods: "1"}, {Memory: 1Gi}]
+    - {field: "{}", keyword: pattern, good: ["0", 100m, 1.5Gi, "1e3"], bad: ["", "-1", 10%, 1GB]}
+    - {field: "{}", keyword: maxLength, good: [32], bad: [33]}
