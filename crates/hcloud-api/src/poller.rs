@@ -44,6 +44,9 @@ impl Client {
     ///
     /// Concurrent callers share their polls. A poll that fails for the moment is simply repeated,
     /// so there is no limit on the wait: put a timeout around it. Dropping the future is safe.
+    ///
+    /// Only an error with [`Origin::Action`](crate::Origin::Action) says that an action failed.
+    /// After any other, such as a revoked token, the outcome is unknown.
     pub async fn wait_for_actions(
         &self,
         actions: impl IntoIterator<Item = &Action>,

@@ -87,7 +87,7 @@ impl<'a> Answer<'a> {
 
     /// Reads a list of actions.
     pub(crate) fn actions(&self, name: &str) -> Result<Vec<Action>, Error> {
-        let actions: Vec<Action> = self.field(name)?;
+        let actions = self.field::<Option<Vec<Action>>>(name)?.unwrap_or_default();
         Ok(actions.into_iter().map(|action| action.scrubbed(self.token)).collect())
     }
 }

@@ -13,7 +13,7 @@ use hyper_util::{
             self,
             connect::{Connect, HttpConnector, proxy::Tunnel},
         },
-        proxy::matcher::Matcher,
+        proxy::matcher::{Intercept, Matcher},
     },
     rt::{TokioExecutor, TokioTimer},
 };
@@ -34,31 +34,19 @@ pub(crate) struct Transport(
 
 impl Transport {
     pub(crate) fn new(endpoint: &Endpoint) -> Result<Self, ConfigError> {
-        Self::with(endpoint, &Matcher::from_env(), system_tls)
-    }
-
-    /// `tls` is called only when needed: plain HTTP must work without a CA bundle.
-    fn with(
-        endpoint: &Endpoint,
-        proxies: &Matcher,
-        tls: impl FnOnce() -> Result<ClientConfig, ConfigError>,
-    ) -> Result<Self, ConfigError> {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
         if !endpoint.is_encrypted() {
+            // Loopback, so no proxy; and it must work without a CA bundle.
             return Ok(Self::over(tcp));
         }
-        let tls = Arc::new(tls()?);
+        let tls = Arc::new(system_tls()?);
         let direct = HttpsConnector::from((tcp, tls.clone()));
-        let Some(proxy) = proxies.intercept(endpoint.uri()).filter(|_| !endpoint.is_loopback())
-        else {
+        let Some(proxy) = proxy_for(endpoint, &Matcher::from_env())? else {
             return Ok(Self::over(direct));
         };
-        if !matches!(proxy.uri().scheme_str(), Some("http" | "https")) {
-            return Err(ConfigError::Proxy);
-        }
         let mut tunnel = Tunnel::new(proxy.uri().clone(), direct);
         if let Some(credentials) = proxy.basic_auth() {
             tunnel = tunnel.with_auth(credentials.clone());
@@ -97,6 +85,15 @@ impl Transport {
     }
 }
 
+fn proxy_for(endpoint: &Endpoint, proxies: &Matcher) -> Result<Option<Intercept>, ConfigError> {
+    match proxies.intercept(endpoint.uri()).filter(|_| !endpoint.is_loopback()) {
+        Some(proxy) if !matches!(proxy.uri().scheme_str(), Some("http" | "https")) => {
+            Err(ConfigError::Proxy)
+        }
+        proxy => Ok(proxy),
+    }
+}
+
 /// Named here, so that the client works whichever provider the process has installed.
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is what kube links")]
 fn crypto() -> Arc<CryptoProvider> {
@@ -116,4 +113,28 @@ fn system_tls() -> Result<ClientConfig, ConfigError> {
 fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_proxy_is_skipped_for_loopback_and_exempt_hosts() {
+        let proxies =
+            Matcher::builder().https("http://127.0.0.1:1").no(".inner.invalid").build_lossy();
+        for (host, proxied) in
+            [("api.invalid", true), ("api.inner.invalid", false), ("localhost", false)]
+        {
+            let endpoint = Endpoint::parse(&format!("https://{host}/v1")).unwrap();
+            assert_eq!(proxy_for(&endpoint, &proxies).unwrap().is_some(), proxied, "{host}");
+        }
+    }
+
+    #[test]
+    fn a_socks_proxy_is_refused_rather_than_bypassed() {
+        let proxies = Matcher::builder().all("socks5://127.0.0.1:1").build_lossy();
+        let endpoint = Endpoint::parse("https://api.invalid/v1").unwrap();
+        assert!(matches!(proxy_for(&endpoint, &proxies), Err(ConfigError::Proxy)));
+    }
 }
