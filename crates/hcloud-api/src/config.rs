@@ -64,7 +64,7 @@ pub enum ConfigError {
     /// The user agent would not survive in an HTTP header.
     #[error("the user agent must be one line of printable text")]
     UserAgent,
-    /// The proxy is of a kind that is not supported.
+    /// The proxy URL is malformed, or of a kind that is not supported.
     #[error("HTTPS_PROXY or ALL_PROXY must be an http:// or https:// URL")]
     Proxy,
     /// TLS cannot be set up.

@@ -44,7 +44,7 @@ impl Transport {
         }
         let tls = Arc::new(system_tls()?);
         let direct = HttpsConnector::from((tcp, tls.clone()));
-        let Some(proxy) = proxy_for(endpoint, &Matcher::from_env())? else {
+        let Some(proxy) = proxy_for(endpoint, |name| std::env::var(name).ok())? else {
             return Ok(Self::over(direct));
         };
         let mut tunnel = Tunnel::new(proxy.uri().clone(), direct);
@@ -85,8 +85,18 @@ impl Transport {
     }
 }
 
-fn proxy_for(endpoint: &Endpoint, proxies: &Matcher) -> Result<Option<Intercept>, ConfigError> {
-    match proxies.intercept(endpoint.uri()).filter(|_| !endpoint.is_loopback()) {
+/// `Matcher::from_env` would ignore a malformed proxy URL and connect directly.
+fn proxy_for(
+    endpoint: &Endpoint,
+    env: impl Fn(&str) -> Option<String>,
+) -> Result<Option<Intercept>, ConfigError> {
+    if endpoint.is_loopback() {
+        return Ok(None);
+    }
+    let var = |name: &str| env(name).or_else(|| env(&name.to_lowercase())).unwrap_or_default();
+    let proxies =
+        Matcher::builder().all(var("ALL_PROXY")).https(var("HTTPS_PROXY")).no(var("NO_PROXY"));
+    match proxies.build_strict().map_err(|_| ConfigError::Proxy)?.intercept(endpoint.uri()) {
         Some(proxy) if !matches!(proxy.uri().scheme_str(), Some("http" | "https")) => {
             Err(ConfigError::Proxy)
         }
@@ -119,22 +129,33 @@ fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
 mod tests {
     use super::*;
 
+    fn is_proxied(host: &str, proxy: &str) -> Result<bool, ConfigError> {
+        let endpoint = Endpoint::parse(&format!("https://{host}/v1"))?;
+        let env = |name: &str| match name {
+            "https_proxy" => Some(proxy.to_owned()),
+            "NO_PROXY" => Some(".inner.invalid".to_owned()),
+            _ => None,
+        };
+        proxy_for(&endpoint, env).map(|proxy| proxy.is_some())
+    }
+
     #[test]
     fn the_proxy_is_skipped_for_loopback_and_exempt_hosts() {
-        let proxies =
-            Matcher::builder().https("http://127.0.0.1:1").no(".inner.invalid").build_lossy();
-        for (host, proxied) in
-            [("api.invalid", true), ("api.inner.invalid", false), ("localhost", false)]
-        {
-            let endpoint = Endpoint::parse(&format!("https://{host}/v1")).unwrap();
-            assert_eq!(proxy_for(&endpoint, &proxies).unwrap().is_some(), proxied, "{host}");
+        for (host, proxy, proxied) in [
+            ("api.invalid", "http://127.0.0.1:1", true),
+            ("api.invalid", "127.0.0.1:1", true),
+            ("api.invalid", "", false),
+            ("api.inner.invalid", "http://127.0.0.1:1", false),
+            ("localhost", "http://127.0.0.1:1", false),
+        ] {
+            assert_eq!(is_proxied(host, proxy).unwrap(), proxied, "{host} {proxy}");
         }
     }
 
     #[test]
-    fn a_socks_proxy_is_refused_rather_than_bypassed() {
-        let proxies = Matcher::builder().all("socks5://127.0.0.1:1").build_lossy();
-        let endpoint = Endpoint::parse("https://api.invalid/v1").unwrap();
-        assert!(matches!(proxy_for(&endpoint, &proxies), Err(ConfigError::Proxy)));
+    fn an_unusable_proxy_is_refused_rather_than_bypassed() {
+        for proxy in ["socks5://127.0.0.1:1", "htp://127.0.0.1:1", "not a URL"] {
+            assert!(matches!(is_proxied("api.invalid", proxy), Err(ConfigError::Proxy)), "{proxy}");
+        }
     }
 }

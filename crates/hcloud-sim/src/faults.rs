@@ -107,7 +107,8 @@ impl Fault {
         if !["*", "GET", "POST", "PUT", "DELETE"].contains(&method.as_str()) {
             return Err("method must be GET, POST, PUT, DELETE or *");
         }
-        if self.path != "*" && (!self.path.starts_with('/') || self.path.starts_with("/v1/")) {
+        let is_pattern = self.path.starts_with('/') && !self.path.contains(['{', '?']);
+        if self.path != "*" && (!is_pattern || self.path.starts_with("/v1/")) {
             return Err("path must be * or look like /servers/*, without /v1");
         }
         match self.effect {

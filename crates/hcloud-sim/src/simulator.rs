@@ -129,7 +129,12 @@ impl Simulator {
     }
 
     /// Adds a fault.
+    ///
+    /// # Panics
+    ///
+    /// If the fault could never apply, which would let a test pass without it.
     pub fn inject(&self, fault: Fault) {
+        assert_eq!(fault.check(), Ok(()), "{fault:?}");
         self.shared.world().faults.push(fault);
     }
 
