@@ -1,6 +1,12 @@
 //! Development tasks, run as `cargo xtask TASK`.
 
+mod codegen;
+mod demo;
+mod demo_report;
+mod sandbox;
+mod sandbox_session;
 mod test;
+mod vendor;
 
 use std::{
     env,
@@ -14,13 +20,25 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Watch the operator buy servers for an example shop and give them back, all on this machine
+    Demo(demo::Args),
+    /// Run a real control plane, a simulated Hetzner project and the operator, until Ctrl-C
+    Sandbox(sandbox::Args),
     /// Run every test, fetching the control plane's programs first
     Test(test::Args),
+    /// Generate the CRDs and the API reference from the Rust types
+    Codegen(codegen::Args),
+    /// Fetch the CRDs of Karpenter and check that ours equal them
+    VendorCoreCrds(vendor::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
+        Task::Demo(args) => demo::run(&args),
+        Task::Sandbox(args) => sandbox::run(&args),
         Task::Test(args) => test::run(&args),
+        Task::Codegen(args) => codegen::run(args),
+        Task::VendorCoreCrds(args) => vendor::run(args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -27,7 +27,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value = "2", value_parser = seconds)]
     boot_seconds: Duration,
     /// What a Node's zone is: `fsn1-dc14`, written by the cloud controller manager, or `fsn1`
-    #[arg(long, default_value = "datacenter")]
+    #[arg(long, value_name = "MODE", default_value = "datacenter")]
     zone_label: Zones,
     #[command(flatten)]
     operator: OperatorArgs,
@@ -100,6 +100,8 @@ fn claim(dir: &Path) -> Result<File> {
         Err(error) if error.kind() == ErrorKind::NotFound => {}
         _ => bail!("it holds an `env` that no sandbox wrote; move that, or choose another folder"),
     }
+    // The other logs are replaced as their programs start, but this time there may be no operator.
+    let _ = fs::remove_file(dir.join("logs/operator.log"));
     Ok(lock)
 }
 
@@ -125,10 +127,45 @@ fn seconds(text: &str) -> Result<Duration> {
 
 #[cfg(test)]
 mod tests {
+    use clap::Parser;
+
     use super::*;
+    use crate::Task;
+
+    #[tokio::test]
+    async fn env_describes_a_running_sandbox_and_goes_with_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let dir = folder.path();
+        let line = ["xtask", "sandbox", "--no-operator", "--dir", dir.to_str().unwrap()];
+        let Task::Sandbox(args) = Task::parse_from(line) else { panic!("another task") };
+
+        let use_it = async {
+            let read = async || Ok(fs::read_to_string(dir.join("env"))?);
+            let env =
+                testkit::eventually("env exists", Duration::from_mins(3), read).await.unwrap();
+            let script = r#"set -a; . ./env; "$KUBECTL" get nodepools && curl -s "$SIM_URL/stats""#;
+            let mut shell = tokio::process::Command::new("/bin/sh");
+            shell.args(["-c", script]).current_dir(dir).env("HOME", dir).env("no_proxy", "*");
+            (env, shell.output().await.unwrap())
+        };
+        let (env, output) = tokio::select! {
+            outcome = serve(&args, config(&args, dir).unwrap(), dir) => panic!("{outcome:?}"),
+            seen = use_it => seen,
+        };
+
+        let names: Vec<_> = env.lines().map(|line| line.split_once('=').unwrap().0).collect();
+        assert_eq!(
+            names.join(" "),
+            "KUBECONFIG KUBECTL HCLOUD_ENDPOINT HCLOUD_TOKEN CLUSTER_NAME \
+             LEADER_ELECTION_NAMESPACE SIM_URL"
+        );
+        assert_eq!(output.stdout, br#"{"requests":0,"created":0,"deleted":0}"#, "{output:?}");
+        assert!(!dir.join("env").exists());
+        assert!(dir.join("logs/kube-apiserver.log").exists());
+    }
 
     #[test]
-    fn a_reused_folder_loses_only_the_earlier_sandboxs_env() {
+    fn a_reused_folder_loses_only_what_an_earlier_sandbox_wrote() {
         let dir = tempfile::tempdir().unwrap();
         fs::write(dir.path().join("env"), "SIM_URL=http://127.0.0.1:1\n").unwrap();
         fs::write(dir.path().join("notes"), "mine").unwrap();
