@@ -11,7 +11,7 @@ use super::costs::Costs;
 use super::draft::Draft;
 use super::groups::{self, Group};
 use super::knapsack::{Knapsack, Offer};
-use super::relaxation::{Values, relax};
+use super::relaxation::{Relaxation, Values, relax};
 use super::{Bin, Problem};
 
 /// The most items that the dive is given. With more, its relaxations often stop short of their
@@ -33,10 +33,6 @@ const STEPS: usize = 5_000;
 /// The fewest members of each planned group that the knapsack may choose from.
 const CHOICE: usize = 8;
 
-/// The most that it may choose from in all, which bounds the depth of its search. It is ample for
-/// bins of several hundred pods.
-const MOST_OFFERS: usize = 2_000;
-
 /// The part of its planned value that a bin must reach. Otherwise its items wait for a new plan.
 const AS_PLANNED: f64 = 0.995;
 
@@ -44,68 +40,89 @@ const AS_PLANNED: f64 = 0.995;
 /// no value, but must still be taken along.
 const RIDER_VALUE: f64 = 0.05;
 
-/// Buys bins until few enough items are open for the dive. False if it found nothing worth buying
-/// before that.
-pub(super) fn thin_out(draft: &mut Draft, costs: &Costs, rng: &mut Rng) -> bool {
-    loop {
-        let open = draft.open_items();
-        if open.len() <= MOST_ITEMS {
-            return true;
-        }
+/// Buys bins until the dive can take over, or no more are worth buying. Returns the values of the
+/// first round, if one was needed.
+pub(super) fn thin_out(draft: &mut Draft, costs: &Costs, rng: &mut Rng) -> Option<Values> {
+    let mut first_values = None;
+    while is_needed(draft) {
         let before = draft.bins.len();
-        let groups = groups::split(draft, costs, open, GROUPS);
-        buy_part(draft, costs, groups, rng);
+        let (mut round, mix) = Round::plan(draft, costs);
+        first_values.get_or_insert_with(|| round.member_values(costs));
+        round.buy_part(draft, &mix, rng);
         if draft.bins.len() == before {
-            return false;
+            break;
         }
     }
+    first_values
 }
 
-/// One round.
-fn buy_part(draft: &mut Draft, costs: &Costs, groups: Vec<Group>, rng: &mut Rng) {
-    let problem = Problem {
-        items: groups.iter().map(|group| group.stand_in(draft)).collect(),
-        kinds: draft.problem.kinds.clone(),
-        limits: draft.limits.clone(),
-    };
-    let costs = Costs::new(&problem, costs.goal);
-    let plan = relax(&Draft::new(&problem), &costs, Vec::new(), BUDGET);
-    let knapsack = Knapsack::default();
-    let mut filler = Filler { problem: &problem, costs, values: plan.values, groups, knapsack };
-    // The most used fillings come first, as they are the likeliest to be in a whole solution.
-    let mut wanted =
-        whole(BOUGHT_PART * plan.mix.iter().map(|(_, level)| level).sum::<f64>()).max(1);
-    let before = draft.bins.len();
-    for (planned, level) in &plan.mix {
-        let mut due = whole((BOUGHT_PART * level).ceil()).min(wanted);
-        while due > 0 {
-            // The first bin of a round is bought in any case, so that the rounds come to an end.
-            let picky = draft.bins.len() > before;
-            let Some(items) = filler.fill(draft, planned, picky, rng) else { break };
-            let bought = draft.buy(Bin { kind: planned.kind, items, copies: due });
-            wanted -= bought;
-            due = if bought == 0 { 0 } else { due - bought };
-        }
-    }
+/// Whether the draft has too many open items for the dive.
+pub(super) fn is_needed(draft: &Draft) -> bool {
+    draft.open_items().len() > MOST_ITEMS
 }
 
-/// Turns fillings of groups into fillings of their members.
-struct Filler<'a> {
-    /// The problem whose items stand for the groups, with its costs and values.
-    problem: &'a Problem,
+/// The groups of one round, and what the relaxation made of them.
+struct Round {
+    groups: Vec<Group>,
+    /// The problem whose items stand for the groups. The costs and values are its own.
+    problem: Problem,
     costs: Costs,
     values: Values,
-    groups: Vec<Group>,
     knapsack: Knapsack,
 }
 
-impl Filler<'_> {
-    /// Fills a bin from a random choice of the members of the groups in `planned`.
+impl Round {
+    /// Groups the open items, and finds the best mix of fillings for the groups.
+    fn plan(draft: &Draft, costs: &Costs) -> (Self, Vec<(Bin, f64)>) {
+        let groups = groups::split(draft, costs, draft.open_items(), GROUPS);
+        let problem = Problem {
+            items: groups.iter().map(|group| group.stand_in(draft)).collect(),
+            kinds: draft.problem.kinds.clone(),
+            limits: draft.limits.clone(),
+        };
+        let costs = Costs::new(&problem, costs.goal);
+        let Relaxation { mix, values, .. } =
+            relax(&Draft::new(&problem), &costs, Vec::new(), BUDGET);
+        (Self { groups, problem, costs, values, knapsack: Knapsack::default() }, mix)
+    }
+
+    /// Spreads each group's value over its members, by their estimates in `costs`.
+    fn member_values(&self, costs: &Costs) -> Values {
+        let mut items = vec![0.0; costs.estimates.len()];
+        for (index, group) in self.groups.iter().enumerate() {
+            let rate = self.values.items[index] / self.costs.estimates[index];
+            for &member in &group.members {
+                items[member] = rate * costs.estimates[member];
+            }
+        }
+        Values { items, limits: self.values.limits.clone() }
+    }
+
+    /// Buys part of `mix`. Its most used fillings come first, as the likeliest to survive rounding.
+    fn buy_part(&mut self, draft: &mut Draft, mix: &[(Bin, f64)], rng: &mut Rng) {
+        let mut wanted =
+            whole(BOUGHT_PART * mix.iter().map(|(_, level)| level).sum::<f64>()).max(1);
+        let before = draft.bins.len();
+        for (planned, level) in mix {
+            let mut due = whole((BOUGHT_PART * level).ceil()).min(wanted);
+            while due > 0 {
+                // The first bin of a round is bought in any case, so that the rounds come to an end.
+                let part = if draft.bins.len() > before { AS_PLANNED } else { 0.0 };
+                let Some(items) = self.fill(draft, planned, part, rng) else { break };
+                let bought = draft.buy(Bin { kind: planned.kind, items, copies: due });
+                wanted -= bought;
+                due = if bought == 0 { 0 } else { due - bought };
+            }
+        }
+    }
+
+    /// Fills a bin to at least `part` of the value of `planned`, from a random choice of the
+    /// members of its groups.
     fn fill(
         &mut self,
         draft: &Draft,
         planned: &Bin,
-        picky: bool,
+        part: f64,
         rng: &mut Rng,
     ) -> Option<Vec<(usize, u32)>> {
         let items = &draft.problem.items;
@@ -119,10 +136,7 @@ impl Filler<'_> {
             let rate = value / weigh(&self.problem.items[group].size, &weights).max(f64::EPSILON);
             let members = &mut self.groups[group].members;
             let (mut drawn, mut offered, mut supply) = (0, 0, 0);
-            while drawn < members.len()
-                && offers.len() < MOST_OFFERS
-                && (offered < CHOICE || supply < 2 * u64::from(count))
-            {
+            while drawn < members.len() && (offered < CHOICE || supply < 2 * u64::from(count)) {
                 let pick = rng.usize(drawn..members.len());
                 members.swap(drawn, pick);
                 let item = members[drawn];
@@ -139,8 +153,7 @@ impl Filler<'_> {
                 }
             }
         }
-        let floor = if picky { planned_value * AS_PLANNED } else { 0.0 };
-        self.knapsack.fill(items, room, offers.into_iter(), floor, STEPS)
+        self.knapsack.fill(items, room, offers.into_iter(), part * planned_value, STEPS)
     }
 
     /// A weight for each dimension, by far the highest on those that `planned` uses up.
@@ -150,7 +163,8 @@ impl Filler<'_> {
             let size = |&(group, count): &(usize, u32)| {
                 self.problem.items[group].size[dimension] * u64::from(count)
             };
-            ratio(planned.items.iter().map(size).sum(), room).powi(4) / real(room.max(1))
+            let used = ratio(planned.items.iter().map(size).sum(), room);
+            used * used * used * used / real(room.max(1))
         })
         .collect()
     }

@@ -18,6 +18,10 @@ const BRANCH_PERCENT: usize = 40;
 /// The work of looking at one candidate in the search.
 const STEP_WORK: usize = 4;
 
+/// The most offers that are looked at, which bounds the depth of the search. It is ample for bins
+/// of several hundred pods.
+const MOST_OFFERS: usize = 2_000;
+
 /// An item that may go into the bin.
 #[derive(Clone, Copy)]
 pub(super) struct Offer {
@@ -83,7 +87,7 @@ impl Knapsack {
     /// Keeps the offers that are of use and the dimensions that matter.
     fn gather(&mut self, items: &[Item], room: &[u64], offers: impl Iterator<Item = Offer>) {
         self.candidates.clear();
-        for mut offer in offers.filter(|offer| offer.value > 0.0) {
+        for mut offer in offers.filter(|offer| offer.value > 0.0).take(MOST_OFFERS) {
             offer.most = times(&items[offer.item].size, room, offer.most);
             if offer.most > 0 {
                 let (weight, rank, surplus, rate) = Default::default();

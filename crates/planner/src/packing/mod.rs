@@ -63,10 +63,12 @@ pub(crate) struct BinKind {
     pub usage: Vec<u64>,
 }
 
-/// What to pack, and what can be bought.
+/// The input of [`pack`].
 #[derive(Clone, Debug)]
 pub(crate) struct Problem {
+    /// What to pack.
     pub items: Vec<Item>,
+    /// What can be bought, the preferred first.
     pub kinds: Vec<BinKind>,
     /// What is left of each shared budget, such as a pool's CPU limit or a cap on all servers.
     pub limits: Vec<u64>,
@@ -79,12 +81,14 @@ pub(crate) struct Bin {
     pub kind: usize,
     /// Indices into [`Problem::items`], ascending, each with how many one copy holds.
     pub items: Vec<(usize, u32)>,
+    /// At least 1.
     pub copies: u32,
 }
 
 /// The answer to a [`Problem`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Packing {
+    /// Each filling once, by ascending kind.
     pub bins: Vec<Bin>,
     /// For each item, how many found no bin.
     pub left: Vec<u32>,

@@ -12,10 +12,13 @@ use super::draft::Draft;
 use super::relaxation::Values;
 use super::search::Search;
 
-/// The work allowed in all.
-const BUDGET: usize = 10_000_000;
+/// The work allowed for each class of items, since a round takes longer with more of them.
+const BUDGET_PER_CLASS: usize = 150_000;
 
-/// The rounds without a gain after which to stop, for each item in a bin.
+/// The least and the most work allowed in all.
+const BUDGET: (usize, usize) = (8_000_000, 30_000_000);
+
+/// The rounds without a gain after which to stop, for each pod in the draft's fillings.
 const PATIENCE: usize = 6;
 
 /// The most bins to open in one round.
@@ -30,13 +33,15 @@ const CLOSE_ENOUGH: f64 = 1.0002;
 /// Lowers the score of `draft`, whose bins were bought for a relaxation with these `values`.
 pub(super) fn improve(draft: &mut Draft, costs: &Costs, values: &Values, rng: &mut Rng) {
     let held = draft.bins.iter().flat_map(|bin| &bin.items).map(|&(_, count)| count as usize);
-    let patience = PATIENCE * held.sum::<usize>().min(1000);
+    let patience = PATIENCE.saturating_mul(held.sum());
+    let budget = BUDGET_PER_CLASS.saturating_mul(draft.left.len()).clamp(BUDGET.0, BUDGET.1);
     let mut polisher = Polisher { costs, values, search: Search::new(costs, values) };
     let (mut idle, mut upkeep) = (0, 0);
-    while idle < patience && polisher.search.work() + upkeep < BUDGET {
+    while idle < patience && polisher.search.work() + upkeep < budget {
         if idle == 0 && polisher.is_close_enough(draft) {
             break;
         }
+        // Choosing the bins is work too, in the knapsack's units.
         upkeep += 1000 + 50 * draft.bins.len() + draft.left.len();
         idle = if polisher.repack_some(draft, rng) { 0 } else { idle + 1 };
     }
@@ -78,8 +83,9 @@ impl Polisher<'_> {
             before = before + Score::of_leaving(self.costs, item, waiting[item]);
         }
         let found = self.search.run(draft, &items, before, rng);
-        let gathered =
-            |bins: &[Bin]| -> f64 { bins.iter().map(|bin| self.waste(draft, bin).powi(2)).sum() };
+        let gathered = |bins: &[Bin]| -> f64 {
+            bins.iter().map(|bin| self.waste(draft, bin)).map(|waste| waste * waste).sum()
+        };
         let (bins, after) = found
             .filter(|(new, after)| *after < before || gathered(new) >= gathered(&old))
             .unwrap_or((old, before));

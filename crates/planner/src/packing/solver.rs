@@ -69,12 +69,11 @@ impl<'a> Solver<'a> {
 
 /// Buys bins for what `draft` has left, as far as `costs` make that worthwhile.
 fn extend(draft: &mut Draft, costs: &Costs, rng: &mut Rng) {
-    if coarse::thin_out(draft, costs, rng) {
-        // The dive's values say nothing of the bins bought before it, so polishing leaves them be.
-        let mut earlier = std::mem::take(&mut draft.bins);
-        let values = dive::complete(draft, costs);
+    let rough = coarse::thin_out(draft, costs, rng);
+    let exact = (!coarse::is_needed(draft)).then(|| dive::complete(draft, costs));
+    // After coarse rounds, the dive has values only for the few items that they left to it.
+    if let Some(values) = rough.or(exact) {
         polish::improve(draft, costs, &values, rng);
-        draft.bins.append(&mut earlier);
     }
     draft.downsize();
     draft.top_up();

@@ -155,8 +155,7 @@ fn many_items_keep_to_a_cap() {
     problem.limits = vec![30];
     let (bought, left) = outcome(&problem);
     assert!(left.iter().all(|&count| count == 0));
-    // Ten large bins are known to be enough; one more is allowed for rounding.
-    assert!(bought[1] <= 11, "{bought:?}");
+    assert!(bought[1] <= 10, "{bought:?}");
 
     problem.limits = vec![10];
     assert_eq!(outcome(&problem).0, [0, 10]);
