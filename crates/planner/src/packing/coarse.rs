@@ -106,7 +106,7 @@ impl Round {
         for (planned, level) in mix {
             let mut due = whole((BOUGHT_PART * level).ceil()).min(wanted);
             while due > 0 {
-                // The first bin of a round is bought in any case, so that the rounds come to an end.
+                // The first bin of a round is bought in any case, so that the rounds end.
                 let part = if draft.bins.len() > before { AS_PLANNED } else { 0.0 };
                 let Some(items) = self.fill(draft, planned, part, rng) else { break };
                 let bought = draft.buy(Bin { kind: planned.kind, items, copies: due });

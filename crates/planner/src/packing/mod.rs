@@ -12,8 +12,8 @@
 //! 5. [`polish`] takes a few bins at a time and has [`search`] pack their items again. This mends
 //!    the rounding, and does most of the work on small batches.
 //!
-//! Leaving an item out is a choice like any other, at a penalty that [`costs`] sets. [`solver`] runs
-//! the steps, and runs them again on other terms if the limits kept items out.
+//! Leaving an item out is a choice like any other, at a penalty that [`costs`] sets. [`solver`]
+//! runs the steps, and runs them again on other terms if the limits kept items out.
 //!
 //! Floating point only guides the choices. What fits is decided in integers, by [`knapsack`] for a
 //! bin's room and by [`draft`] for counts and limits. Effort is counted and never timed, so the

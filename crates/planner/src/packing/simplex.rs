@@ -1,8 +1,8 @@
 //! A revised simplex method for a few hundred rows, to which columns can be added as it goes.
 //!
-//! It minimises `cost · x` for `A x = targets` and `x ≥ 0`, and keeps the inverse of the basis as a
-//! dense matrix. Entries should be scaled to about 1. No program lives for more than some thousand
-//! pivots, so the inverse is never rebuilt.
+//! It minimises `cost · x` for `A x = targets` and `x ≥ 0`, and keeps the inverse of the basis
+//! as a dense matrix. Entries should be scaled to about 1. No program lives for more than some
+//! thousand pivots, so the inverse is never rebuilt.
 
 /// Smaller entries are taken for rounding errors.
 const PIVOT_TOLERANCE: f64 = 1e-7;
