@@ -1,4 +1,4 @@
-//! Logging, probes, metrics and shutdown for a Kubernetes operator.
+//! Logging, probes, metrics, shutdown and the parts of a [control] loop, for any Kubernetes operator.
 //!
 //! ```
 //! use operator_runtime::{Metrics, Readiness, Server, logging, shutdown_on_signal};
@@ -22,6 +22,7 @@
 //! ```
 
 mod backoff;
+pub mod control;
 pub mod logging;
 mod prometheus;
 mod readiness;

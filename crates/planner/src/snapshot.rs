@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use cloud_provider::Vocabulary;
 use jiff::Timestamp;
-use scheduling_requirements::{Labels, Resources, SmolStr, Taint};
+use scheduling_requirements::{Labels, Resources, SmolStr, Taint, keys};
 
-use crate::{PodShape, Pool, Reservation};
+use crate::{NODE_NAME_FIELD, PodShape, Pool, Reservation};
 
 /// A cluster at one moment. A plan refers to its pools, nodes and pod groups by position.
 #[derive(Clone, Debug, Default)]
@@ -33,7 +33,7 @@ pub struct PodGroup {
     /// What to call them: a workload's name, or a pod's.
     pub name: SmolStr,
     /// Their labels.
-    pub labels: Labels,
+    pub labels: Arc<Labels>,
     /// What each needs.
     pub shape: Arc<PodShape>,
     /// How many there are.
@@ -70,6 +70,19 @@ pub struct Node {
 }
 
 impl Node {
+    /// Adds the labels that every node of ours has once it has started as `name`.
+    pub fn add_started_labels(labels: &mut Labels, name: &str) {
+        let started = [
+            (keys::REGISTERED, "true"),
+            (keys::INITIALIZED, "true"),
+            (keys::HOSTNAME, name),
+            (NODE_NAME_FIELD, name),
+        ];
+        for (key, value) in started {
+            labels.entry(key.into()).or_insert_with(|| value.into());
+        }
+    }
+
     /// Whether any pod on it would need another node if it went.
     pub fn has_workload(&self) -> bool {
         self.residents.iter().any(|resident| resident.role == Role::Workload)
@@ -95,7 +108,8 @@ pub enum Phase {
 }
 
 impl Phase {
-    pub(crate) fn is_leaving(self) -> bool {
+    /// Whether the node is on its way out.
+    pub fn is_leaving(self) -> bool {
         matches!(self, Self::Draining | Self::Closed)
     }
 }

@@ -30,7 +30,8 @@ pub enum ConnectError {
 impl Clients {
     /// Uses the kubeconfig or else the pod's service account. Nothing is contacted yet.
     pub async fn infer(user_agent: &'static str) -> Result<Self, ConnectError> {
-        let mut config = Config::infer().await.map_err(|error| ConnectError::NoConfig(error.into()))?;
+        let mut config =
+            Config::infer().await.map_err(|error| ConnectError::NoConfig(error.into()))?;
         config.headers.push((http::header::USER_AGENT, http::HeaderValue::from_static(user_agent)));
         config.default_retry = false;
         let watches = Client::try_from(config.clone())?;

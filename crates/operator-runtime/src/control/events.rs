@@ -30,7 +30,12 @@ pub struct Event {
 impl Event {
     /// An event of the type `Normal`.
     pub fn normal(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { type_: "Normal", reason, message: message.into(), repeat_after: Duration::from_mins(2) }
+        Self {
+            type_: "Normal",
+            reason,
+            message: message.into(),
+            repeat_after: Duration::from_mins(2),
+        }
     }
 
     /// An event of the type `Warning`.

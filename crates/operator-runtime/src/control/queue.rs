@@ -70,7 +70,8 @@ impl Queue {
                     Some(backoff.failed(&name))
                 }
             });
-            let action = |again: Option<_>| again.map_or_else(Action::await_change, Action::requeue);
+            let action =
+                |again: Option<_>| again.map_or_else(Action::await_change, Action::requeue);
             Box::pin(outcome.map(action).map(Ok::<_, Infallible>))
         };
         let requests = self.names.map(|name| Ok::<_, Infallible>(ObjectRef::<K>::new(&name)));

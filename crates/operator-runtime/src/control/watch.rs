@@ -4,10 +4,10 @@ use std::pin::pin;
 
 use futures::{Stream, StreamExt};
 use kube::core::DeserializeGuard;
+use kube::runtime::WatchStreamExt;
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::watcher::{self, Event};
-use kube::runtime::WatchStreamExt;
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 
@@ -22,7 +22,9 @@ where
     events.default_backoff().filter_map(async |event| {
         let kind = K::kind(&());
         match &event {
-            Err(watcher::Error::InitialListFailed(kube::Error::Api(status))) if status.code == 404 => {
+            Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
+                if status.code == 404 =>
+            {
                 tracing::error!(%kind, "the cluster does not know this kind: install its CRD");
             }
             Err(error) => tracing::warn!(%kind, %error, "a watch failed and will be restarted"),
@@ -33,7 +35,7 @@ where
 }
 
 /// Keeps a copy of every object of a kind.
-pub struct Mirror<K: Resource<DynamicType = ()> + 'static> {
+pub struct Mirror<K: Resource<DynamicType = ()> + Clone + 'static> {
     writer: Writer<K>,
     listed: Gate,
     trim: fn(&mut K),
@@ -63,7 +65,9 @@ where
             let Some(event) = self.readable(event) else { continue };
             let touched = match &event {
                 Event::Apply(object) | Event::Delete(object) => vec![ObjectRef::from_obj(object)],
-                Event::InitDone => store.state().iter().map(|each| ObjectRef::from_obj(&**each)).collect(),
+                Event::InitDone => {
+                    store.state().iter().map(|each| ObjectRef::from_obj(&**each)).collect()
+                }
                 Event::Init | Event::InitApply(_) => Vec::new(),
             };
             let mut before: HashMap<_, _> =
@@ -85,7 +89,8 @@ where
         let read = |guard: DeserializeGuard<K>| {
             let name = guard.name_any();
             // The parser's message is left out, as it may quote a secret from the object.
-            let log = |_: &_| tracing::error!(kind = %K::kind(&()), name, "cannot read this object");
+            let log =
+                |_: &_| tracing::error!(kind = %K::kind(&()), name, "cannot read this object");
             let mut object = guard.0.inspect_err(log).ok()?;
             object.meta_mut().managed_fields = None;
             (self.trim)(&mut object);

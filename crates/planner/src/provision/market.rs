@@ -15,7 +15,7 @@ use scheduling_requirements::{
 use super::class::Class;
 use super::daemon_requests;
 use super::dimensions::{Basis, Dimensions, times_fitting};
-use crate::{NODE_NAME_FIELD, PodShape, Pool, Snapshot};
+use crate::{Node, PodShape, Pool, Snapshot};
 
 /// Stands for the name of a node that does not exist yet. No selector can spell it.
 const UNNAMED: &str = "(a new name)";
@@ -158,13 +158,7 @@ impl<'a> Candidate<'a> {
     ) -> Self {
         let mut labels = offering.labels.clone();
         labels.extend(pool_labels.clone());
-        let on_every_node = [
-            (keys::REGISTERED, "true"),
-            (keys::INITIALIZED, "true"),
-            (keys::HOSTNAME, UNNAMED),
-            (NODE_NAME_FIELD, UNNAMED),
-        ];
-        labels.extend(on_every_node.map(|(key, value)| (key.into(), value.into())));
+        Node::add_started_labels(&mut labels, UNNAMED);
         let daemons =
             daemon_requests(snapshot, &labels, &snapshot.pools[pool].taints, Basis::Sizing);
         // A DaemonSet that asks for a device which the machine lacks stays pending on any node.

@@ -1,0 +1,179 @@
+//! What all the loops share.
+
+use std::sync::Arc;
+
+use cloud_provider::CloudProvider;
+use cloud_provider::ProviderError;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use karpenter_types::conditions::{self, Status};
+use karpenter_types::names::condition::CLAIM_READY_INPUTS;
+use karpenter_types::{NodeClaim, NodePool};
+use kube::api::ListParams;
+use kube::runtime::reflector::Store;
+use kube::{Api, Client, Resource, ResourceExt};
+use operator_runtime::control::{Event, Events, OrGone, Trigger, patch_status};
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::sync::{Notify, watch};
+
+use crate::index::Index;
+use crate::objects::{self, claim_conditions};
+use crate::pool_status::RegistrationHistory;
+use crate::watches::Watches;
+use crate::{COMPONENT, Settings, telemetry};
+
+/// Why one step of a loop failed. It is logged, and the step is repeated.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("{0}")]
+    Kube(#[from] kube::Error),
+    #[error("{0}")]
+    Provider(#[from] ProviderError),
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+/// How current a list must be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Freshness {
+    /// From the API server's cache, which is cheap and may lag.
+    Cached,
+    /// As of now: for the check before a step that cannot be undone.
+    Exact,
+}
+
+pub(crate) struct Context {
+    pub client: Client,
+    pub provider: Arc<dyn CloudProvider>,
+    pub settings: Settings,
+    pub claims: Store<NodeClaim>,
+    pub nodes: Store<Node>,
+    pub pools: Store<NodePool>,
+    pub index: Mutex<Index>,
+    /// True once the index has all pods and DaemonSets.
+    pub index_listed: watch::Receiver<bool>,
+    /// Opens a batch, or keeps the open one from closing.
+    pub batch: Notify,
+    pub pool_trigger: Trigger,
+    pub registrations: Mutex<RegistrationHistory>,
+    events: Events,
+    /// Apart from the others, which thousands of pods would otherwise crowd out.
+    pub pod_events: Events,
+}
+
+impl Context {
+    pub(crate) fn new(
+        client: Client,
+        provider: Arc<dyn CloudProvider>,
+        settings: Settings,
+        watches: &Watches,
+    ) -> Self {
+        Self {
+            provider,
+            settings,
+            claims: watches.claims.store(),
+            nodes: watches.nodes.store(),
+            pools: watches.pools.store(),
+            index: Mutex::new(Index::new()),
+            index_listed: watches.index_listed.subscribe(),
+            batch: Notify::new(),
+            pool_trigger: watches.pool_trigger.clone(),
+            registrations: Mutex::default(),
+            events: Events::start(client.clone(), COMPONENT),
+            pod_events: Events::start(client.clone(), COMPONENT),
+            client,
+        }
+    }
+
+    pub(crate) async fn wait_until_listed(&self) {
+        // These fail only once the watches have ended, which is at shutdown.
+        let mut index_listed = self.index_listed.clone();
+        _ = index_listed.wait_for(|listed| *listed).await.map(drop);
+        _ = self.claims.wait_until_ready().await;
+        _ = self.nodes.wait_until_ready().await;
+        _ = self.pools.wait_until_ready().await;
+    }
+
+    pub(crate) fn api<K: Resource<DynamicType = ()>>(&self) -> Api<K> {
+        Api::all(self.client.clone())
+    }
+
+    /// Returns false if the event was a repeat.
+    pub(crate) fn publish(&self, object: &impl Resource<DynamicType = ()>, event: Event) -> bool {
+        self.events.publish(object.object_ref(&()), event)
+    }
+
+    pub(crate) fn is_ours(&self, claim: &NodeClaim) -> bool {
+        self.provider.class_kind().is_named_by(&claim.spec.node_class_ref)
+    }
+
+    pub(crate) fn our_claims(&self) -> Vec<Arc<NodeClaim>> {
+        self.claims.state_filter(|claim| self.is_ours(claim))
+    }
+
+    pub(crate) fn nodes_of(&self, claim: &NodeClaim) -> Vec<Arc<Node>> {
+        self.nodes.state_filter(|node| objects::is_node_of(claim, node))
+    }
+
+    pub(crate) fn claims_of(&self, node: &Node) -> Vec<Arc<NodeClaim>> {
+        self.claims.state_filter(|claim| objects::is_node_of(claim, node) && self.is_ours(claim))
+    }
+
+    /// The Node that registered for `claim`, read afresh.
+    pub(crate) async fn read_node(&self, claim: &NodeClaim) -> Result<Option<Node>> {
+        let recorded = claim.status.as_ref().and_then(|status| status.node_name.clone());
+        let seen = || self.nodes_of(claim).first().map(|node| node.name_any());
+        let Some(name) = recorded.filter(|name| !name.is_empty()).or_else(seen) else {
+            return Ok(None);
+        };
+        Ok(self.api().get_opt(&name).await?.filter(|node| objects::is_node_of(claim, node)))
+    }
+
+    pub(crate) async fn pods_on(&self, node: &Node, freshness: Freshness) -> Result<Vec<Pod>> {
+        let on_node = ListParams::default().fields(&format!("spec.nodeName={}", node.name_any()));
+        let params = if freshness == Freshness::Cached { on_node.match_any() } else { on_node };
+        Ok(self.api().list(&params).await?.items)
+    }
+
+    /// Writes one condition of `claim`, and `Ready` with it, unless nothing would change.
+    pub(crate) async fn set_condition(
+        &self,
+        claim: &mut NodeClaim,
+        type_: &str,
+        status: Status,
+        reason: &str,
+        message: &str,
+    ) -> Result<()> {
+        let (mut list, stamp) = (claim_conditions(claim).to_vec(), objects::stamp(claim));
+        conditions::set(&mut list, type_, status, reason, message, stamp);
+        conditions::roll_up_ready(&mut list, CLAIM_READY_INPUTS, stamp);
+        if list != claim_conditions(claim) {
+            *claim = patch_status(&self.api(), claim, json!({"conditions": list})).await?;
+        }
+        Ok(())
+    }
+
+    /// Makes one condition of `claim` true, in the same write as other fields of its `status`.
+    pub(crate) async fn reach(
+        &self,
+        claim: &mut NodeClaim,
+        type_: &str,
+        mut status: serde_json::Value,
+    ) -> Result<()> {
+        let (mut list, stamp) = (claim_conditions(claim).to_vec(), objects::stamp(claim));
+        conditions::set_true(&mut list, type_, stamp);
+        conditions::roll_up_ready(&mut list, CLAIM_READY_INPUTS, stamp);
+        status["conditions"] = json!(list);
+        *claim = patch_status(&self.api(), claim, status).await?;
+        Ok(())
+    }
+
+    /// Starts the termination of `claim`. `reason` is a label value of the metric that counts these.
+    pub(crate) async fn delete_claim(&self, claim: &NodeClaim, reason: &'static str) -> Result<()> {
+        let name = claim.name_any();
+        self.api::<NodeClaim>().delete(&name, &objects::only(claim)).await.or_gone()?;
+        tracing::info!(nodeclaim = name, reason, "deleting a claim");
+        telemetry::claim_disrupted(claim, reason);
+        Ok(())
+    }
+}

@@ -1,0 +1,234 @@
+//! Pods and DaemonSets in compact form. Whole Pods are never kept: identical ones share one shape.
+
+mod interner;
+pub(crate) mod pod;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::DaemonSet;
+use k8s_openapi::api::core::v1::{ObjectReference, Pod, PodSpec, PodStatus};
+use kube::runtime::watcher::Event;
+use kube::{Resource, ResourceExt};
+use planner::{PodShape, Role};
+use scheduling_requirements::{Labels, SmolStr, labels};
+
+use self::interner::Interner;
+use self::pod::Protection;
+use crate::objects;
+
+/// The name of a namespaced object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Key {
+    pub namespace: SmolStr,
+    pub name: SmolStr,
+}
+
+/// A pod that takes room on a node, or waits for a new one.
+#[derive(Clone)]
+pub(crate) struct PodEntry {
+    pub uid: Arc<str>,
+    pub created: Timestamp,
+    pub node: Option<SmolStr>,
+    pub shape: Arc<PodShape>,
+    pub labels: Arc<Labels>,
+    pub role: Role,
+    pub protection: Protection,
+    /// Whether it, or its successor, needs another node if its own goes.
+    pub is_reschedulable: bool,
+    /// The DaemonSet that owns it.
+    daemon_set: Option<SmolStr>,
+}
+
+pub(crate) struct Index {
+    pods: Listed<PodEntry>,
+    daemon_sets: Listed<Arc<PodShape>>,
+    shapes: Interner<PodShape>,
+    labels: Interner<Labels>,
+    /// When each node last gained or lost a workload pod.
+    last_pod_event: HashMap<SmolStr, Timestamp>,
+    /// What happened before this is unknown, so no node counts as quiet for longer.
+    complete_since: Timestamp,
+}
+
+/// The entries of one kind, which a relist replaces only once it is complete.
+struct Listed<T> {
+    entries: HashMap<Key, T>,
+    relisted: HashMap<Key, T>,
+    is_complete: bool,
+}
+
+impl Key {
+    fn of(object: &impl Resource) -> Self {
+        Self {
+            namespace: object.namespace().unwrap_or_default().into(),
+            name: object.name_any().into(),
+        }
+    }
+
+    pub(crate) fn pod_reference(&self, uid: &str) -> ObjectReference {
+        ObjectReference {
+            api_version: Some("v1".to_owned()),
+            kind: Some("Pod".to_owned()),
+            namespace: Some(self.namespace.to_string()),
+            name: Some(self.name.to_string()),
+            uid: Some(uid.to_owned()),
+            ..ObjectReference::default()
+        }
+    }
+}
+
+impl<T: Clone> Listed<T> {
+    fn new() -> Self {
+        Self { entries: HashMap::new(), relisted: HashMap::new(), is_complete: false }
+    }
+
+    /// Returns the entry that a single change replaced, and its replacement.
+    fn apply<K: Resource>(
+        &mut self,
+        event: Event<K>,
+        convert: impl FnOnce(&K) -> Option<T>,
+    ) -> (Option<T>, Option<T>) {
+        match event {
+            Event::Init => self.relisted.clear(),
+            Event::InitApply(object) => {
+                self.relisted.extend(convert(&object).map(|entry| (Key::of(&object), entry)));
+            }
+            Event::InitDone => {
+                (self.entries, self.is_complete) = (std::mem::take(&mut self.relisted), true);
+            }
+            Event::Apply(object) => {
+                let (old, new) = (self.entries.remove(&Key::of(&object)), convert(&object));
+                self.entries.extend(new.clone().map(|entry| (Key::of(&object), entry)));
+                return (old, new);
+            }
+            Event::Delete(object) => return (self.entries.remove(&Key::of(&object)), None),
+        }
+        (None, None)
+    }
+}
+
+impl Index {
+    pub(crate) fn new() -> Self {
+        Self {
+            pods: Listed::new(),
+            daemon_sets: Listed::new(),
+            shapes: Interner::default(),
+            labels: Interner::default(),
+            last_pod_event: HashMap::new(),
+            complete_since: Timestamp::now(),
+        }
+    }
+
+    pub(crate) fn is_listed(&self) -> bool {
+        self.pods.is_complete && self.daemon_sets.is_complete
+    }
+
+    /// Returns whether a pod has newly begun to wait for a node.
+    pub(crate) fn apply_pod_event(&mut self, event: Event<Pod>) -> bool {
+        let is_relist = matches!(event, Event::InitDone);
+        let was_busy: Vec<_> = if is_relist {
+            self.pods().filter_map(|(_, pod)| pod.occupied().cloned()).collect()
+        } else {
+            Vec::new()
+        };
+        if is_relist && !self.pods.is_complete {
+            self.complete_since = Timestamp::now();
+        }
+        let (old, new) =
+            self.pods.apply(event, |pod| PodEntry::new(pod, &mut self.shapes, &mut self.labels));
+
+        let occupied = [&old, &new].map(|entry| entry.as_ref().and_then(PodEntry::occupied));
+        let changed = occupied.into_iter().flatten().filter(|_| occupied[0] != occupied[1]);
+        self.last_pod_event
+            .extend(changed.chain(&was_busy).map(|node| (node.clone(), Timestamp::now())));
+
+        let waiting =
+            |entry: Option<PodEntry>| entry.filter(|pod| pod.node.is_none()).map(|pod| pod.uid);
+        let (old, new) = (waiting(old), waiting(new));
+        is_relist || (new.is_some() && new != old)
+    }
+
+    pub(crate) fn apply_daemon_set_event(&mut self, event: Event<DaemonSet>) {
+        self.daemon_sets.apply(event, |daemon_set| {
+            let spec = daemon_set.spec.as_ref()?.template.spec.as_ref()?;
+            Some(Arc::new(shape_of(&daemon_set.namespace()?, spec, None)))
+        });
+    }
+
+    pub(crate) fn pods(&self) -> impl Iterator<Item = (&Key, &PodEntry)> {
+        self.pods.entries.iter()
+    }
+
+    /// The pod of each DaemonSet. Admission may add to a template's requests, so those of its
+    /// newest pod are taken where there is one.
+    pub(crate) fn daemon_shapes(&self) -> Vec<Arc<PodShape>> {
+        let mut newest: HashMap<_, &PodEntry> = HashMap::new();
+        for (key, pod) in self.pods() {
+            let Some(owner) = &pod.daemon_set else { continue };
+            let entry = newest.entry((&key.namespace, owner)).or_insert(pod);
+            if (pod.created, &pod.uid) > (entry.created, &entry.uid) {
+                *entry = pod;
+            }
+        }
+        let shape = |(key, template): (&Key, &Arc<PodShape>)| match newest
+            .get(&(&key.namespace, &key.name))
+        {
+            Some(pod) => Arc::new(PodShape {
+                requests: pod.shape.requests.clone(),
+                ..PodShape::clone(template)
+            }),
+            None => Arc::clone(template),
+        };
+        self.daemon_sets.entries.iter().map(shape).collect()
+    }
+
+    pub(crate) fn quiet_since(&self, node: &str) -> Timestamp {
+        self.last_pod_event.get(node).copied().unwrap_or_default().max(self.complete_since)
+    }
+
+    pub(crate) fn retain_nodes(&mut self, exists: impl Fn(&str) -> bool) {
+        self.last_pod_event.retain(|node, _| exists(node));
+    }
+}
+
+impl PodEntry {
+    fn new(
+        pod: &Pod,
+        shapes: &mut Interner<PodShape>,
+        label_sets: &mut Interner<Labels>,
+    ) -> Option<Self> {
+        let spec = pod.spec.as_ref()?;
+        let node = spec.node_name.as_deref().filter(|name| !name.is_empty());
+        if pod::has_finished(pod) || (node.is_none() && !pod::is_provisionable(pod)) {
+            return None;
+        }
+        let mut shape = shape_of(&pod.namespace()?, spec, pod.status.as_ref());
+        let daemon_set = pod::owner(pod, "DaemonSet");
+        if daemon_set.is_some() {
+            // Each names its own node there, which would keep them from sharing a shape.
+            shape.required.clear();
+        }
+        Some(Self {
+            uid: pod.uid()?.into(),
+            created: objects::created(pod),
+            node: node.map(Into::into),
+            shape: shapes.intern(shape),
+            labels: label_sets.intern(labels(pod.labels())),
+            role: pod::role(pod),
+            protection: Protection::of(pod),
+            is_reschedulable: pod::is_reschedulable(pod),
+            daemon_set: daemon_set.map(Into::into),
+        })
+    }
+
+    /// The node that it keeps from being empty.
+    pub(crate) fn occupied(&self) -> Option<&SmolStr> {
+        self.node.as_ref().filter(|_| self.role == Role::Workload)
+    }
+}
+
+fn shape_of(namespace: &str, spec: &PodSpec, status: Option<&PodStatus>) -> PodShape {
+    PodShape::new(namespace, spec, status).unwrap_or_else(|error| PodShape::invalid(error, spec))
+}

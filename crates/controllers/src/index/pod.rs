@@ -1,0 +1,116 @@
+//! What a Pod's owners, phase and annotations mean for its node.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use karpenter_types::names::annotation::DO_NOT_DISRUPT;
+use kube::ResourceExt;
+use planner::Role;
+
+use crate::objects::{after, annotation, deleted};
+
+/// The name of the pod's owner of this kind.
+pub(crate) fn owner<'a>(pod: &'a Pod, kind: &str) -> Option<&'a str> {
+    pod.owner_references().iter().find(|owner| owner.kind == kind).map(|owner| owner.name.as_str())
+}
+
+pub(crate) fn is_daemon(pod: &Pod) -> bool {
+    owner(pod, "DaemonSet").is_some()
+}
+
+/// Whether it only mirrors a pod that the kubelet runs from a file.
+pub(crate) fn is_static(pod: &Pod) -> bool {
+    owner(pod, "Node").is_some()
+}
+
+pub(crate) fn has_finished(pod: &Pod) -> bool {
+    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
+    matches!(phase, Some("Succeeded" | "Failed"))
+}
+
+pub(crate) fn role(pod: &Pod) -> Role {
+    if is_daemon(pod) {
+        Role::Daemon
+    } else if is_static(pod) || has_finished(pod) || deleted(pod).is_some() {
+        Role::Incidental
+    } else {
+        Role::Workload
+    }
+}
+
+/// Whether kube-scheduler has tried this unbound pod and is not making room for it by preemption.
+pub(crate) fn is_provisionable(pod: &Pod) -> bool {
+    let Some(status) = &pod.status else { return false };
+    let was_refused = status.conditions.iter().flatten().any(|condition| {
+        condition.type_ == "PodScheduled" && condition.reason.as_deref() == Some("Unschedulable")
+    });
+    let is_nominated = status.nominated_node_name.as_ref().is_some_and(|node| !node.is_empty());
+    was_refused && !is_nominated && role(pod) == Role::Workload
+}
+
+/// A StatefulSet makes the successor only when its pod has gone, so a terminating one still counts.
+pub(crate) fn is_reschedulable(pod: &Pod) -> bool {
+    role(pod) == Role::Workload || owner(pod, "StatefulSet").is_some()
+}
+
+/// What a pod's `do-not-disrupt` annotation asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Protection {
+    None,
+    Until(Timestamp),
+    Always,
+}
+
+impl Protection {
+    pub(crate) fn of(pod: &Pod) -> Self {
+        let value = annotation(pod, DO_NOT_DISRUPT);
+        let Some(value) = value.filter(|_| !has_finished(pod) && deleted(pod).is_none()) else {
+            return Self::None;
+        };
+        let started = pod.status.as_ref().and_then(|status| status.start_time.as_ref());
+        let length =
+            value.parse::<kube::core::Duration>().ok().filter(|length| !length.is_negative());
+        match (length.map(Duration::from).filter(|length| !length.is_zero()), started) {
+            (Some(length), Some(started)) => Self::Until(after(started.0, length)),
+            (Some(_), None) => Self::Always,
+            (None, _) if value == "true" => Self::Always,
+            (None, _) => Self::None,
+        }
+    }
+
+    pub(crate) fn holds_at(self, now: Timestamp) -> bool {
+        match self {
+            Self::None => false,
+            Self::Until(end) => now < end,
+            Self::Always => true,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn do_not_disrupt_is_true_or_a_positive_duration_from_the_start() {
+        let until = |time: &str| Protection::Until(time.parse().unwrap());
+        for (value, expected) in [
+            ("true", Protection::Always),
+            ("1h30m", until("2027-01-01T01:30:00Z")),
+            ("1.5h", until("2027-01-01T01:30:00Z")),
+            ("false", Protection::None),
+            ("-1h", Protection::None),
+            ("0", Protection::None),
+            ("", Protection::None),
+        ] {
+            let pod = serde_json::from_value(json!({
+                "metadata": {"annotations": {DO_NOT_DISRUPT: value}},
+                "status": {"startTime": "2027-01-01T00:00:00Z"},
+            }));
+            assert_eq!(Protection::of(&pod.unwrap()), expected, "{value}");
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Gets a claim its machine.
+
+use cloud_provider::{Instance, LaunchError, convert};
+use karpenter_types::NodeClaim;
+use karpenter_types::conditions::Status;
+use karpenter_types::names::condition::LAUNCHED;
+use kube::ResourceExt;
+use operator_runtime::control::{Event, patch};
+use serde_json::json;
+
+use super::{Step, give_up};
+use crate::context::{Context, Result};
+use crate::objects::{claim_conditions, created, since};
+use crate::pool_status::{self, Outcome};
+
+pub(super) async fn run(context: &Context, claim: &mut NodeClaim) -> Result<Step> {
+    if claim_conditions(claim).is_empty() {
+        context
+            .set_condition(
+                claim,
+                LAUNCHED,
+                Status::Unknown,
+                "AwaitingReconciliation",
+                "the machine is being ordered",
+            )
+            .await?;
+    }
+    // The timeout is looked at only after a failure, so that a machine which was ordered before a
+    // long outage is adopted rather than thrown away.
+    let (reason, event) = match context.provider.launch(claim).await {
+        Ok(instance) => {
+            record(context, claim, instance).await?;
+            return Ok(Step::Continue(()));
+        }
+        Err(LaunchError::InsufficientCapacity(message)) => {
+            ("insufficient_capacity", Event::warning("InsufficientCapacityError", message))
+        }
+        Err(LaunchError::NodeClassNotReady(message)) => {
+            ("nodeclass_not_ready", Event::warning("NodeClassNotReady", message))
+        }
+        Err(LaunchError::Failed(error))
+            if since(created(claim)) < context.settings.launch_timeout =>
+        {
+            context
+                .set_condition(claim, LAUNCHED, Status::Unknown, error.reason, &error.message)
+                .await?;
+            return Err(error.into());
+        }
+        Err(LaunchError::Failed(error)) => {
+            pool_status::record(context, claim, Outcome::Failed(error.reason));
+            (
+                "launch_timeout",
+                Event::warning("LaunchTimeout", format!("Gave up launching: {error}")),
+            )
+        }
+    };
+    give_up(context, claim, reason, event).await?;
+    Ok(Step::Break(None))
+}
+
+async fn record(context: &Context, claim: &mut NodeClaim, instance: Instance) -> Result<()> {
+    let class = (context.provider.class_kind().label_key(), claim.spec.node_class_ref.name.clone());
+    let provided = instance.labels.iter().map(|(key, value)| (key.to_string(), value.to_string()));
+    let mut labels: std::collections::BTreeMap<_, _> = provided.chain([class]).collect();
+    labels.extend(claim.labels().clone());
+    *claim = patch(&context.api(), claim, json!({"metadata": {"labels": labels}})).await?;
+
+    let status = json!({
+        "providerID": instance.provider_id,
+        "imageID": instance.image_id,
+        "capacity": convert::resource_list(&instance.capacity),
+        "allocatable": convert::resource_list(&instance.allocatable),
+    });
+    context.reach(claim, LAUNCHED, status).await?;
+    tracing::info!(nodeclaim = claim.name_any(), provider_id = instance.provider_id, "launched");
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! Sees a claim through launch, registration and initialisation, or gives it up.
+
+mod initialization;
+mod launch;
+mod registration;
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use karpenter_types::NodeClaim;
+use karpenter_types::names::condition::{INITIALIZED, LAUNCHED, REGISTERED};
+use kube::ResourceExt;
+use operator_runtime::control::{Event, patch};
+
+use crate::context::{Context, Result};
+use crate::objects::{deleted, finalizer_patch, has_finalizer, reached};
+use crate::termination;
+
+/// Go on to the next phase, or stop and perhaps look again after a while.
+type Step = ControlFlow<Option<Duration>>;
+
+pub(crate) async fn reconcile(context: &Context, seen: Arc<NodeClaim>) -> Result<Option<Duration>> {
+    let is_settled =
+        reached(&seen, INITIALIZED).is_some() && has_finalizer(&*seen) && deleted(&*seen).is_none();
+    if is_settled && !context.nodes_of(&seen).is_empty() {
+        return Ok(None);
+    }
+    // The cache may not show our own last write yet.
+    let current = context.api::<NodeClaim>().get_opt(&seen.name_any()).await?;
+    let Some(mut claim) = current.filter(|claim| context.is_ours(claim)) else { return Ok(None) };
+    if deleted(&claim).is_some() {
+        return termination::terminate(context, claim).await;
+    }
+    if !has_finalizer(&claim) {
+        claim = patch(&context.api(), &claim, finalizer_patch(&claim, true)).await?;
+    }
+
+    if reached(&claim, LAUNCHED).is_none()
+        && let Step::Break(again) = launch::run(context, &mut claim).await?
+    {
+        return Ok(again);
+    }
+    if reached(&claim, REGISTERED).is_none()
+        && let Step::Break(again) = registration::run(context, &mut claim).await?
+    {
+        return Ok(again);
+    }
+    let Some(node) = context.read_node(&claim).await? else {
+        // A kubelet does not register twice, so this machine would be billed and never used.
+        let event =
+            Event::warning("NodeNotFound", "The Node was removed, so its machine is deleted");
+        return give_up(context, &claim, "garbage_collected", event).await.map(|()| None);
+    };
+    if reached(&claim, INITIALIZED).is_none() {
+        return initialization::run(context, &mut claim, &node).await;
+    }
+    Ok(None)
+}
+
+/// Deletes `claim` with `event` as the explanation. Its pods are then planned afresh.
+async fn give_up(
+    context: &Context,
+    claim: &NodeClaim,
+    reason: &'static str,
+    event: Event,
+) -> Result<()> {
+    context.publish(claim, event);
+    context.delete_claim(claim, reason).await
+}

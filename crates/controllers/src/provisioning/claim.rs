@@ -1,0 +1,68 @@
+//! Writes a planned launch as a NodeClaim.
+
+use cloud_provider::convert;
+use karpenter_types::names::TERMINATION_FINALIZER;
+use karpenter_types::{NodeClaim, NodeClaimSpec, NodePool};
+use kube::ResourceExt;
+use planner::{Launch, Snapshot};
+use scheduling_requirements::{Requirement, Requirements, keys};
+
+use crate::objects::blocking_owner;
+use crate::view::RESERVATIONS;
+
+/// Kubernetes' own alphabet for generated names, which cannot spell a word.
+const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+const SUFFIX_LENGTH: usize = 5;
+/// A claim's name becomes a host name and a label value.
+const MAX_NAME_LENGTH: usize = 63;
+
+pub(super) fn build(pool: &NodePool, snapshot: &Snapshot, launch: &Launch) -> NodeClaim {
+    // The choice was made by price for these very pods. If it is sold out they are packed again,
+    // which is cheaper than whichever larger type would take them as they are.
+    let offerings = || std::iter::once(&launch.offering).chain(&launch.alternatives);
+    let mut requirements = Requirements::from_labels(&launch.labels);
+    for key in [keys::INSTANCE_TYPE, keys::ZONE, keys::CAPACITY_TYPE, keys::ARCH] {
+        if launch.offering.labels.contains_key(key) {
+            requirements
+                .add(key, Requirement::one_of(offerings().filter_map(|each| each.labels.get(key))));
+        }
+    }
+    let requirements = snapshot.vocabulary.resolve(&requirements);
+
+    let template = &pool.spec.template;
+    let mut spec = NodeClaimSpec::from(template.spec.clone());
+    spec.requirements = convert::listed_requirements(&requirements);
+    spec.resources.requests = convert::resource_list(&launch.requests);
+
+    let mut claim = NodeClaim::new(&name(&pool.name_any()), spec);
+    claim
+        .labels_mut()
+        .extend(launch.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())));
+    let reservations: Vec<_> = launch.reservations.iter().map(ToString::to_string).collect();
+    claim.annotations_mut().clone_from(&template.metadata.annotations);
+    claim.annotations_mut().insert(RESERVATIONS.to_owned(), reservations.join(","));
+    claim.finalizers_mut().push(TERMINATION_FINALIZER.to_owned());
+    claim.owner_references_mut().extend(blocking_owner(pool));
+    claim
+}
+
+fn name(pool: &str) -> String {
+    let base = pool
+        .chars()
+        .take(MAX_NAME_LENGTH - SUFFIX_LENGTH - 1)
+        .map(|c| if c == '.' { '-' } else { c });
+    let suffix =
+        (0..SUFFIX_LENGTH).filter_map(|_| fastrand::choice(ALPHABET)).map(|byte| char::from(*byte));
+    base.chain(['-']).chain(suffix).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_pool_name_gives_a_host_name() {
+        let name = name(&format!("a.{}", "b".repeat(61)));
+        assert_eq!((name.len(), &name[..3]), (63, "a-b"));
+    }
+}

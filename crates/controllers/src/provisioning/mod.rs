@@ -1,0 +1,150 @@
+//! Gathers pending pods into batches, plans for each batch, and creates the claims.
+
+mod batch;
+mod claim;
+
+use std::collections::HashSet;
+
+use futures::{StreamExt, stream};
+use karpenter_types::NodeClaim;
+use kube::ResourceExt;
+use kube::api::{ListParams, PostParams};
+use kube::core::DeserializeGuard;
+use operator_runtime::control::Event;
+use planner::{Launch, Placement, Plan, PodShape, PoolRejection, Rejection};
+use scheduling_requirements::keys;
+use std::time::Duration;
+use tokio::time::Instant;
+
+use crate::context::{Context, Result};
+use crate::telemetry;
+use crate::view::{self, View};
+
+const CONCURRENT_CREATES: usize = 16;
+const FAILURE_REPEAT: Duration = Duration::from_mins(5);
+
+pub(crate) async fn run(context: &Context) {
+    let settings = context.settings;
+    loop {
+        _ = tokio::time::timeout(settings.replan, context.batch.notified()).await;
+        batch::wait_until_closed(&context.batch, settings.batch_idle, settings.batch_max).await;
+        if let Err(error) = pass(context).await {
+            tracing::error!(%error, "cannot provision; will try again");
+        }
+    }
+}
+
+async fn pass(context: &Context) -> Result<()> {
+    let view = View::take(context).await;
+    if view.pending.is_empty() {
+        telemetry::unschedulable(0);
+        return Ok(());
+    }
+    let started = Instant::now();
+    let plan = view::decide(&view.snapshot, planner::provision).await;
+    let took = started.elapsed();
+    telemetry::planned(took, plan.unplaced.len());
+
+    if !plan.launches.is_empty() {
+        if !knows_every_claim(context, &view).await? {
+            context.batch.notify_one();
+            return Ok(());
+        }
+        tracing::info!(
+            pods = view.pending.len(),
+            nodes = plan.launches.len(),
+            unplaced = plan.unplaced.len(),
+            hourly_cost = %plan.hourly_cost(),
+            duration = ?took,
+            "planned new nodes",
+        );
+        let creates = stream::iter(&plan.launches);
+        creates
+            .for_each_concurrent(CONCURRENT_CREATES, |launch| create(context, &view, launch))
+            .await;
+    }
+    report(context, &view, &plan);
+    Ok(())
+}
+
+/// A claim that the watch has not delivered yet would be bought a second time. This also covers a
+/// create whose answer was lost, by this process or the one before it.
+async fn knows_every_claim(context: &Context, view: &View) -> Result<bool> {
+    let known: HashSet<_> =
+        view.members.iter().filter_map(|each| each.claim.as_ref()?.uid()).collect();
+    let listed = context.api::<DeserializeGuard<NodeClaim>>().list(&ListParams::default()).await?;
+    let mut ours = listed.iter().flat_map(|guard| &guard.0).filter(|claim| context.is_ours(claim));
+    Ok(ours.all(|claim| claim.uid().is_some_and(|uid| known.contains(&uid))))
+}
+
+async fn create(context: &Context, view: &View, launch: &Launch) {
+    let pool = &view.pools[launch.pool];
+    let claim = claim::build(pool, &view.snapshot, launch);
+    let name = claim.name_any();
+    if let Err(error) = context.api().create(&PostParams::default(), &claim).await {
+        tracing::error!(nodeclaim = name, %error, "cannot create a claim");
+        context.publish(
+            &**pool,
+            Event::warning(
+                "FailedCreate",
+                "cannot create a NodeClaim: the operator's log says why",
+            ),
+        );
+        return;
+    }
+    tracing::info!(
+        nodeclaim = name,
+        instance_type = %launch.offering.instance_type,
+        location = %launch.offering.location,
+        hourly_cost = %launch.offering.price,
+        requests = %launch.requests,
+        "created a claim",
+    );
+    telemetry::claim_created(&claim);
+    tell(context, view, &launch.pods, &nominated("nodeclaim", &name));
+}
+
+fn report(context: &Context, view: &View, plan: &Plan) {
+    let mut empty_pools = HashSet::new();
+    for unplaced in &plan.unplaced {
+        if let Rejection::Pools(pools) = &*unplaced.reason {
+            let empty = pools.iter().filter(|(_, why)| *why == PoolRejection::NoOffering);
+            empty_pools.extend(empty.map(|(name, _)| name.as_str()));
+        }
+        if !avoids_every_pool(&view.snapshot.pending[unplaced.pods.group].shape) {
+            let event = Event::warning(
+                "FailedScheduling",
+                format!("No node can be launched: {}", unplaced.reason),
+            );
+            tell(context, view, &[unplaced.pods], &event.repeat_after(FAILURE_REPEAT));
+        }
+    }
+    for pool in view.pools.iter().filter(|pool| empty_pools.contains(pool.name_any().as_str())) {
+        context.publish(
+            &**pool,
+            Event::warning("NoCompatibleInstanceTypes", PoolRejection::NoOffering.to_string()),
+        );
+    }
+    for fit in &plan.fits {
+        let kind = if view.members[fit.node].claim.is_some() { "nodeclaim" } else { "node" };
+        tell(context, view, &fit.pods, &nominated(kind, &view.snapshot.nodes[fit.node].name));
+    }
+}
+
+/// Such a pod, like the operator's own, asks not to be provisioned for, so that is no failure.
+fn avoids_every_pool(shape: &PodShape) -> bool {
+    shape
+        .required
+        .iter()
+        .all(|term| term.get(keys::NODE_POOL).is_some_and(|pools| pools.some_value().is_none()))
+}
+
+fn nominated(kind: &str, name: &str) -> Event {
+    Event::normal("Nominated", format!("There will be room on {kind}/{name}"))
+}
+
+fn tell(context: &Context, view: &View, pods: &[Placement], event: &Event) {
+    for pod in pods.iter().filter_map(|pods| view.pending[pods.group].clone()) {
+        context.pod_events.publish(pod, event.clone());
+    }
+}

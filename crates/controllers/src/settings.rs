@@ -1,0 +1,82 @@
+//! Every timeout and switch of the control loops.
+
+use std::time::Duration;
+
+/// Every timeout and switch of the control loops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// Whether to keep an empty node until the time that is already paid for nearly ends.
+    pub billing_aware: bool,
+    /// A batch of pods closes when no new one has come for this long.
+    pub batch_idle: Duration,
+    /// A batch closes after this long in any case.
+    pub batch_max: Duration,
+    /// How often pods that are still pending are planned again.
+    pub replan: Duration,
+    /// A claim is given up when its launch still fails this long after it was created.
+    pub launch_timeout: Duration,
+    /// A claim is given up when its Node has not joined this long after the launch.
+    pub registration_timeout: Duration,
+    /// A claim is given up when its Node has joined, runs no workload and is still not usable
+    /// after this long.
+    pub initialization_timeout: Duration,
+    /// The least time for which a node must be empty before it is removed.
+    pub empty_grace: Duration,
+    /// How long before its paid time ends an empty node is removed.
+    pub billing_margin: Duration,
+    /// The least length of a drain, to catch pods that were being bound as it began.
+    pub min_drain: Duration,
+    /// How long past its grace period a pod that will not go is waited for.
+    pub stuck_pod: Duration,
+    /// How often empty nodes and running drains are looked at.
+    pub poll: Duration,
+    /// How often the cloud is asked whether a deleted machine has gone.
+    pub delete_poll: Duration,
+    /// The wait after a first failure, which then doubles.
+    pub retry: Duration,
+    /// The longest wait after a failure.
+    pub retry_max: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            billing_aware: true,
+            batch_idle: Duration::from_secs(1),
+            batch_max: Duration::from_secs(10),
+            replan: Duration::from_secs(10),
+            launch_timeout: Duration::from_mins(5),
+            registration_timeout: Duration::from_mins(15),
+            initialization_timeout: Duration::from_mins(30),
+            empty_grace: Duration::from_secs(15),
+            billing_margin: Duration::from_mins(5),
+            min_drain: Duration::from_secs(5),
+            stuck_pod: Duration::from_mins(1),
+            poll: Duration::from_secs(1),
+            delete_poll: Duration::from_secs(5),
+            retry: Duration::from_secs(1),
+            retry_max: Duration::from_mins(1),
+        }
+    }
+}
+
+impl Settings {
+    /// The durations by name, to be set from a command line. Those of the batch have Karpenter's
+    /// own flags instead.
+    pub fn timings(&mut self) -> Vec<(&'static str, &mut Duration)> {
+        vec![
+            ("replan", &mut self.replan),
+            ("launch", &mut self.launch_timeout),
+            ("registration", &mut self.registration_timeout),
+            ("initialization", &mut self.initialization_timeout),
+            ("empty-grace", &mut self.empty_grace),
+            ("billing-margin", &mut self.billing_margin),
+            ("min-drain", &mut self.min_drain),
+            ("stuck-pod", &mut self.stuck_pod),
+            ("poll", &mut self.poll),
+            ("delete-poll", &mut self.delete_poll),
+            ("retry", &mut self.retry),
+            ("retry-max", &mut self.retry_max),
+        ]
+    }
+}

@@ -1,0 +1,220 @@
+//! Evicts a node's pods in tiers, respecting what protects them until the deadline.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use karpenter_types::names::taint::DISRUPTED;
+use kube::api::EvictParams;
+use kube::{Api, Resource, ResourceExt};
+use operator_runtime::control::{Event, OrGone};
+use planner::PodShape;
+use scheduling_requirements::{Effect, Taint, untolerated};
+
+use crate::context::{Context, Freshness, Result};
+use crate::index::pod::{self, Protection};
+use crate::objects::{self, after, deleted, since};
+use crate::telemetry;
+
+const CONCURRENT_EVICTIONS: usize = 8;
+const DEFAULT_GRACE_SECONDS: i64 = 30;
+
+pub(super) struct Drain<'a> {
+    pub node: &'a Node,
+    pub started: Timestamp,
+    pub deadline: Option<Timestamp>,
+    /// Why the node goes, if we chose it.
+    pub reason: Option<String>,
+}
+
+/// What to do with one pod now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Action {
+    Wait,
+    Evict,
+    /// Delete it whatever protects it, with this many seconds to stop.
+    Delete(u32),
+}
+
+impl Drain<'_> {
+    /// Does what is due. Returns what the drain is waiting for, or `None` when it is over.
+    pub(super) async fn step(&self, context: &Context) -> Result<Option<String>> {
+        let awaited = async |freshness| -> Result<Vec<Pod>> {
+            let mut pods = context.pods_on(self.node, freshness).await?;
+            pods.retain(|pod| is_drained(pod, context.settings.stuck_pod));
+            Ok(pods)
+        };
+        let mut pods = awaited(Freshness::Cached).await?;
+        if pods.is_empty() {
+            if since(self.started) < context.settings.min_drain {
+                return Ok(Some("waiting for pods that may be on their way".to_owned()));
+            }
+            pods = awaited(Freshness::Exact).await?;
+        }
+        let Some(first) = pods.iter().min_by_key(|pod| tier(pod)) else { return Ok(None) };
+
+        let now = Timestamp::now();
+        let act = |pod| self.carry_out(context, pod, action(pod, tier(first), self.deadline, now));
+        stream::iter(&pods).for_each_concurrent(CONCURRENT_EVICTIONS, act).await;
+        Ok(Some(format!("waiting for {} pods, such as {}", pods.len(), full_name(first))))
+    }
+
+    async fn carry_out(&self, context: &Context, pod: &Pod, action: Action) {
+        let api =
+            Api::<Pod>::namespaced(context.client.clone(), &pod.namespace().unwrap_or_default());
+        let name = pod.name_any();
+        let (outcome, event) = match action {
+            Action::Wait if Protection::of(pod).holds_at(Timestamp::now()) => {
+                return self.report_blocked(
+                    context,
+                    pod,
+                    "it is marked karpenter.sh/do-not-disrupt",
+                );
+            }
+            Action::Wait => return,
+            Action::Evict => {
+                let params = EvictParams {
+                    delete_options: Some(objects::only(pod)),
+                    ..EvictParams::default()
+                };
+                let outcome = api.evict(&name, &params).await.map(drop);
+                match &outcome {
+                    Ok(()) => telemetry::eviction_requested(200),
+                    Err(kube::Error::Api(status)) => telemetry::eviction_requested(status.code),
+                    Err(_) => {}
+                }
+                let reason = self.reason.as_deref().unwrap_or("Forceful Termination");
+                (
+                    outcome,
+                    Event::normal(
+                        "Evicted",
+                        format!("Evicted from a node that is going: {reason}"),
+                    ),
+                )
+            }
+            Action::Delete(seconds) => (
+                api.delete(&name, &objects::only(pod).grace_period(seconds)).await.or_gone(),
+                Event::normal(
+                    "Disrupted",
+                    "Deleted, as its node's terminationGracePeriod is ending",
+                ),
+            ),
+        };
+        match outcome {
+            Ok(()) => _ = context.pod_events.publish(pod.object_ref(&()), event),
+            // The pod has gone, or another has taken its name.
+            Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => {}
+            Err(kube::Error::Api(status)) => self.report_blocked(context, pod, &status.message),
+            Err(error) => self.report_blocked(context, pod, &error.to_string()),
+        }
+    }
+
+    fn report_blocked(&self, context: &Context, pod: &Pod, why: &str) {
+        let pod = full_name(pod);
+        if context.publish(
+            self.node,
+            Event::warning("FailedDraining", format!("Cannot evict {pod}: {why}")),
+        ) {
+            tracing::info!(node = self.node.name_any(), pod, why, "a drain is waiting");
+        }
+    }
+}
+
+/// Whether a drain removes `pod` and waits for it. One that tolerates the taint would come back.
+pub(super) fn is_drained(pod: &Pod, stuck_after: Duration) -> bool {
+    let shape =
+        pod.spec.as_ref().and_then(|spec| PodShape::new("", spec, None).ok()).unwrap_or_default();
+    let is_repelled =
+        untolerated([&Taint::new(DISRUPTED, Effect::NoSchedule)], &shape.tolerations).is_some();
+    let is_stuck = deleted(pod).is_some_and(|due| since(due) > stuck_after);
+    is_repelled && !is_stuck && !pod::has_finished(pod) && !pod::is_static(pod)
+}
+
+/// Lower goes first, so that applications stop while the agents that they rely on still run.
+fn tier(pod: &Pod) -> (bool, bool) {
+    let class = pod.spec.as_ref().and_then(|spec| spec.priority_class_name.as_deref());
+    (matches!(class, Some("system-cluster-critical" | "system-node-critical")), pod::is_daemon(pod))
+}
+
+fn action(
+    pod: &Pod,
+    current_tier: (bool, bool),
+    deadline: Option<Timestamp>,
+    now: Timestamp,
+) -> Action {
+    if let Some(deadline) = deadline {
+        let grace = pod.spec.as_ref().and_then(|spec| spec.termination_grace_period_seconds);
+        let grace = Duration::from_secs(grace.unwrap_or(DEFAULT_GRACE_SECONDS).unsigned_abs());
+        // Never zero, which would drop the pod from the API while its containers still run.
+        let left = deadline.duration_since(now).as_secs().max(1);
+        let is_due = match deleted(pod) {
+            Some(due) => due.duration_since(now).as_secs() > left,
+            None => after(now, grace) >= deadline,
+        };
+        if is_due {
+            return Action::Delete(left.try_into().unwrap_or(u32::MAX));
+        }
+    }
+    let may_go =
+        tier(pod) == current_tier && deleted(pod).is_none() && !Protection::of(pod).holds_at(now);
+    if may_go { Action::Evict } else { Action::Wait }
+}
+
+fn full_name(pod: &Pod) -> String {
+    format!("{}/{}", pod.namespace().unwrap_or_default(), pod.name_any())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    fn pod(metadata: &Value, spec: &Value) -> Pod {
+        serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap()
+    }
+
+    #[test]
+    fn later_tiers_and_protected_pods_wait_until_their_grace_period_meets_the_deadline() {
+        let none = json!({});
+        let plain = pod(&none, &none);
+        let daemon = pod(&json!({"ownerReferences": [{"kind": "DaemonSet"}]}), &none);
+        let critical = pod(&none, &json!({"priorityClassName": "system-node-critical"}));
+        let protected =
+            pod(&json!({"annotations": {"karpenter.sh/do-not-disrupt": "true"}}), &none);
+        assert!(tier(&plain) < tier(&daemon) && tier(&daemon) < tier(&critical));
+
+        let decide = |pod, now| action(pod, tier(&plain), Some(at(100)), at(now));
+        assert_eq!(decide(&plain, 0), Action::Evict);
+        for pod in [&daemon, &critical, &protected] {
+            assert_eq!(action(pod, tier(&plain), None, at(1000)), Action::Wait);
+            assert_eq!(decide(pod, 69), Action::Wait);
+            assert_eq!(decide(pod, 70), Action::Delete(30));
+            assert_eq!(decide(pod, 500), Action::Delete(1));
+        }
+    }
+
+    #[test]
+    fn a_terminating_pod_is_hurried_only_if_it_would_outlast_the_deadline() {
+        let due = |second| pod(&json!({"deletionTimestamp": at(second)}), &json!({}));
+        assert_eq!(action(&due(100), (false, false), Some(at(100)), at(60)), Action::Wait);
+        assert_eq!(action(&due(300), (false, false), Some(at(100)), at(60)), Action::Delete(40));
+    }
+
+    #[test]
+    fn static_tolerating_and_stuck_pods_are_left_alone() {
+        let (none, minute) = (json!({}), Duration::from_mins(1));
+        assert!(is_drained(&pod(&none, &none), minute));
+        assert!(!is_drained(&pod(&json!({"ownerReferences": [{"kind": "Node"}]}), &none), minute));
+        assert!(!is_drained(
+            &pod(&none, &json!({"tolerations": [{"operator": "Exists"}]})),
+            minute
+        ));
+        assert!(!is_drained(&pod(&json!({"deletionTimestamp": at(0)}), &none), minute));
+    }
+}

@@ -1,0 +1,174 @@
+//! Drains a deleted claim's Node, deletes its machine, and only then lets both objects go.
+
+mod drain;
+mod volumes;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cloud_provider::Deletion;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Node;
+use karpenter_types::NodeClaim;
+use karpenter_types::conditions::{self, Status};
+use karpenter_types::names::annotation::TERMINATION_TIMESTAMP;
+use karpenter_types::names::condition::{
+    DISRUPTION_REASON, DRAINED, INSTANCE_TERMINATING, VOLUMES_DETACHED,
+};
+use karpenter_types::names::taint::DISRUPTED;
+use kube::ResourceExt;
+use operator_runtime::control::{Event, OrGone, patch};
+use serde_json::json;
+
+use self::drain::Drain;
+use crate::context::{Context, Result};
+use crate::objects::{self, claim_conditions, deleted, finalizer_patch, has_finalizer, reached};
+use crate::telemetry;
+
+const EXCLUDE_FROM_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+/// A wait that drags on is checked less often, down to once in this many polls.
+const SLOWEST_POLL: u32 = 10;
+
+/// One step in the termination of `claim`, which is being deleted.
+pub(crate) async fn terminate(context: &Context, mut claim: NodeClaim) -> Result<Option<Duration>> {
+    if !has_finalizer(&claim) {
+        return Ok(None);
+    }
+    // A Node that never registered is not ours to drain. It goes when its machine has.
+    let node = context.read_node(&claim).await?.filter(has_finalizer);
+    if let Some(node) = &node
+        && reached(&claim, INSTANCE_TERMINATING).is_none()
+        && let Some(again) = vacate(context, &mut claim, node).await?
+    {
+        return Ok(Some(again));
+    }
+
+    let deletion = context.provider.delete(&claim).await.inspect_err(|error| {
+        context.publish(&claim, Event::warning(error.reason, error.message.clone()));
+    })?;
+    if deletion == Deletion::InProgress {
+        context
+            .set_condition(&mut claim, INSTANCE_TERMINATING, Status::True, INSTANCE_TERMINATING, "")
+            .await?;
+        return Ok(Some(context.settings.delete_poll));
+    }
+
+    if let Some(node) = &node {
+        release(context, node).await?;
+        telemetry::node_terminated(&claim);
+    }
+    patch(&context.api(), &claim, finalizer_patch(&claim, false)).await.or_gone()?;
+    tracing::info!(nodeclaim = claim.name_any(), "terminated");
+    telemetry::claim_terminated(&claim);
+    Ok(None)
+}
+
+/// Deleting a Node deletes its claim. A Node without exactly one is only drained and released.
+pub(crate) async fn reconcile_node(context: &Context, node: Arc<Node>) -> Result<Option<Duration>> {
+    let is_ours = has_finalizer(&*node)
+        && node.labels().contains_key(&context.provider.class_kind().label_key());
+    let Some(started) = deleted(&*node).filter(|_| is_ours) else { return Ok(None) };
+    if let [claim] = context.claims_of(&node).as_slice() {
+        if deleted(&**claim).is_none() {
+            context.delete_claim(claim, "node_deleted").await?;
+        }
+        return Ok(None);
+    }
+    let current = context.api::<Node>().get_opt(&node.name_any()).await?;
+    let Some(node) = current.filter(|current| current.uid() == node.uid()) else { return Ok(None) };
+    close(context, &node).await?;
+    let drain = Drain { node: &node, started, deadline: None, reason: None };
+    if drain.step(context).await?.is_some() {
+        return Ok(Some(pace(context, started)));
+    }
+    release(context, &node).await.map(|()| None)
+}
+
+/// Moves everything off `node`. Returns when to look again, or `None` once the machine may go.
+async fn vacate(context: &Context, claim: &mut NodeClaim, node: &Node) -> Result<Option<Duration>> {
+    let deadline = deadline(context, claim).await?;
+    close(context, node).await?;
+    if !objects::is_ready(node) && !context.provider.exists(claim).await? {
+        return Ok(None);
+    }
+
+    let condition =
+        |claim: &NodeClaim, type_| conditions::find(claim_conditions(claim), type_).cloned();
+    let started =
+        condition(claim, DRAINED).map_or_else(Timestamp::now, |each| each.last_transition_time.0);
+    if reached(claim, DRAINED).is_none() {
+        let reason = condition(claim, DISRUPTION_REASON).map(|each| each.reason);
+        if let Some(waiting) = (Drain { node, started, deadline, reason }).step(context).await? {
+            context.set_condition(claim, DRAINED, Status::Unknown, "Draining", &waiting).await?;
+            return Ok(Some(pace(context, started)));
+        }
+        context.reach(claim, DRAINED, json!({})).await?;
+    }
+
+    let attached = volumes::awaited(context, node).await?;
+    let message = format!("still attached: {}", attached.join(", "));
+    if attached.is_empty() {
+        context.set_condition(claim, VOLUMES_DETACHED, Status::True, VOLUMES_DETACHED, "").await?;
+    } else if deadline.is_some_and(|deadline| deadline <= Timestamp::now()) {
+        context
+            .set_condition(
+                claim,
+                VOLUMES_DETACHED,
+                Status::False,
+                "TerminationGracePeriodElapsed",
+                &message,
+            )
+            .await?;
+    } else {
+        let reason = "AwaitingVolumeDetachment";
+        context.set_condition(claim, VOLUMES_DETACHED, Status::Unknown, reason, &message).await?;
+        context.publish(node, Event::normal(reason, message));
+        return Ok(Some(pace(context, started)));
+    }
+    Ok(None)
+}
+
+/// When the drain stops waiting. It is kept in an annotation, which a user may bring forward.
+async fn deadline(context: &Context, claim: &mut NodeClaim) -> Result<Option<Timestamp>> {
+    let written =
+        objects::annotation(claim, TERMINATION_TIMESTAMP).and_then(|text| text.parse().ok());
+    let (None, Some(grace), Some(deleted)) =
+        (written, &claim.spec.termination_grace_period, deleted(claim))
+    else {
+        return Ok(written);
+    };
+    let deadline = objects::after(deleted, grace.duration());
+    let changes =
+        json!({"metadata": {"annotations": {TERMINATION_TIMESTAMP: deadline.to_string()}}});
+    *claim = patch(&context.api(), claim, changes).await?;
+    let message =
+        format!("Pods that are still there will be deleted so as to be gone by {deadline}");
+    context.publish(claim, Event::warning("TerminationGracePeriodExpiring", message));
+    Ok(Some(deadline))
+}
+
+/// Keeps new pods and new connections away from `node`, and marks it as being deleted.
+async fn close(context: &Context, node: &Node) -> Result<()> {
+    if !objects::has_taint(node, DISRUPTED)
+        || !node.labels().contains_key(EXCLUDE_FROM_LOAD_BALANCERS)
+    {
+        let changes = json!({
+            "metadata": {"labels": {EXCLUDE_FROM_LOAD_BALANCERS: "karpenter"}},
+            "spec": {"taints": objects::disrupted_taints(node, true)},
+        });
+        patch(&context.api(), node, changes).await?;
+    }
+    if deleted(node).is_none() {
+        context.api::<Node>().delete(&node.name_any(), &objects::only(node)).await.or_gone()?;
+    }
+    Ok(())
+}
+
+async fn release(context: &Context, node: &Node) -> Result<()> {
+    Ok(patch(&context.api(), node, finalizer_patch(node, false)).await.or_gone()?)
+}
+
+fn pace(context: &Context, started: Timestamp) -> Duration {
+    let poll = context.settings.poll;
+    (objects::since(started) / SLOWEST_POLL).clamp(poll, poll * SLOWEST_POLL)
+}

@@ -1,0 +1,45 @@
+//! The volumes that should leave a node before its machine is deleted. Deleting a machine in the
+//! middle of a detach can strand the volume.
+
+use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim};
+use k8s_openapi::api::storage::v1::VolumeAttachment;
+use kube::api::ListParams;
+use kube::{Api, ResourceExt};
+
+use super::drain::is_drained;
+use crate::context::{Context, Freshness, Result};
+use crate::index::pod;
+
+/// The PersistentVolumes attached to `node`, except those of pods that stay to the end.
+pub(super) async fn awaited(context: &Context, node: &Node) -> Result<Vec<String>> {
+    let attachments =
+        context.api::<VolumeAttachment>().list(&ListParams::default().match_any()).await?;
+    let mut volumes: Vec<_> = (attachments.into_iter())
+        .filter(|attachment| attachment.spec.node_name == node.name_any())
+        .filter_map(|attachment| attachment.spec.source.persistent_volume_name)
+        .collect();
+    if volumes.is_empty() {
+        return Ok(volumes);
+    }
+
+    let pods = context.pods_on(node, Freshness::Cached).await?;
+    let stuck_after = context.settings.stuck_pod;
+    for pod in pods.iter().filter(|each| !is_drained(each, stuck_after) && !pod::has_finished(each))
+    {
+        let api = Api::<PersistentVolumeClaim>::namespaced(
+            context.client.clone(),
+            &pod.namespace().unwrap_or_default(),
+        );
+        for volume in pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten()) {
+            let name = match (&volume.persistent_volume_claim, &volume.ephemeral) {
+                (Some(source), _) => source.claim_name.clone(),
+                (None, Some(_)) => format!("{}-{}", pod.name_any(), volume.name),
+                (None, None) => continue,
+            };
+            let bound = api.get_opt(&name).await?.and_then(|claim| claim.spec?.volume_name);
+            volumes.retain(|volume| Some(volume) != bound.as_ref());
+        }
+    }
+    volumes.sort();
+    Ok(volumes)
+}

@@ -1,0 +1,136 @@
+//! How much a server really has, and how much of that pods may use.
+
+use std::collections::BTreeMap;
+
+use cloud_provider::convert::InvalidField;
+use hcloud_api::ServerType;
+use nodeclass_types::{HCloudNodeClassSpec, ImageFamily, Kubelet};
+use scheduling_requirements::resources::{CPU, EPHEMERAL_STORAGE, MEMORY, PODS};
+use scheduling_requirements::{Quantity, Resources};
+
+const DEFAULT_MAX_PODS: i32 = 110;
+/// Unless a class says what its kubelet reserves, pods are never planned into this much memory.
+const LEAST_SYSTEM_MEMORY: Quantity = Quantity::from_mebibytes(300);
+/// The kubelet's default hard eviction thresholds.
+const THRESHOLDS: [(&str, &str, &str); 2] =
+    [(MEMORY, "memory.available", "100Mi"), (EPHEMERAL_STORAGE, "nodefs.available", "10%")];
+/// What Talos reserves on a worker by default.
+const TALOS_RESERVED: [(&str, Quantity); 3] = [
+    (CPU, Quantity::from_millis(50)),
+    (MEMORY, Quantity::from_mebibytes(384)),
+    (EPHEMERAL_STORAGE, Quantity::from_mebibytes(256)),
+];
+
+pub(crate) fn capacity(class: &HCloudNodeClassSpec, server_type: &ServerType) -> Resources {
+    let mebibytes = match &class.vm_memory_overhead_percent {
+        Some(overhead) => {
+            server_type.memory * 1024.0 * f64::from(10_000 - overhead.basis_points()) / 10_000.0
+        }
+        // 1 to 2 % below what real servers of 4 to 32 GB report.
+        None => 975.0 * server_type.memory - 150.0,
+    };
+    let system_partitions =
+        if class.image_selector.family == ImageFamily::Talos { 5.0 } else { 1.0 };
+    let max_pods = class.kubelet.as_ref().and_then(|kubelet| kubelet.max_pods);
+    Resources::from_iter([
+        (CPU, Quantity::from_units(server_type.cores.into())),
+        (MEMORY, Quantity::from_mebibytes(whole(mebibytes))),
+        (
+            EPHEMERAL_STORAGE,
+            Quantity::from_units(whole((server_type.disk - system_partitions) * 1e9)),
+        ),
+        (PODS, Quantity::from_units(max_pods.unwrap_or(DEFAULT_MAX_PODS).into())),
+    ])
+}
+
+pub(crate) fn allocatable(
+    class: &HCloudNodeClassSpec,
+    capacity: &Resources,
+) -> Result<Resources, InvalidField> {
+    let unset = Kubelet::default();
+    let kubelet = class.kubelet.as_ref().unwrap_or(&unset);
+    let mut reserved = amounts("systemReserved", &kubelet.system_reserved)?;
+    reserved.add(&amounts("kubeReserved", &kubelet.kube_reserved)?);
+    for (resource, signal, default) in THRESHOLDS {
+        let text = kubelet.eviction_hard.get(signal).map_or(default, String::as_str);
+        let amount = threshold(text, capacity.get(resource)).ok_or_else(|| {
+            let problem = format_args!("{text:?} is not an amount such as 100Mi or 5%");
+            InvalidField::new(format_args!("spec.kubelet.evictionHard.{signal}"), problem)
+        })?;
+        reserved.add(&Resources::from_iter([(resource, amount)]));
+    }
+
+    let maps = [&kubelet.system_reserved, &kubelet.kube_reserved, &kubelet.eviction_hard];
+    if maps.iter().all(|map| map.is_empty()) {
+        if class.image_selector.family == ImageFamily::Talos {
+            reserved.add(&Resources::from_iter(TALOS_RESERVED));
+        }
+        reserved.raise_to(&Resources::from_iter([(MEMORY, LEAST_SYSTEM_MEMORY)]));
+    }
+    Ok(capacity.minus(&reserved))
+}
+
+fn amounts(field: &str, listed: &BTreeMap<String, String>) -> Result<Resources, InvalidField> {
+    Resources::parse(listed.iter().map(|(name, amount)| (name.as_str(), amount.as_str())))
+        .map_err(|error| InvalidField::new(format_args!("spec.kubelet.{field}"), error))
+}
+
+#[expect(clippy::cast_precision_loss, reason = "exact for sizes up to nine petabytes")]
+fn threshold(text: &str, capacity: Quantity) -> Option<Quantity> {
+    let Some(percent) = text.strip_suffix('%') else {
+        return text.parse().ok().filter(|amount| *amount >= Quantity::ZERO);
+    };
+    let percent = percent.parse().ok().filter(|percent| (0.0..=100.0).contains(percent))?;
+    // For the kubelet, 100 % switches the threshold off as 0 % does.
+    let share: f64 = if percent < 100.0 { percent } else { 0.0 };
+    Some(Quantity::from_units(whole(capacity.units() as f64 * share / 100.0)))
+}
+
+#[expect(clippy::cast_possible_truncation, reason = "rounding down is the point, and it saturates")]
+fn whole(amount: f64) -> i64 {
+    amount.max(0.0) as i64
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// What pods get of a cx23: 2 cores, 4 GB of memory and 40 GB of disk.
+    fn room(family: &str, mut class: Value) -> String {
+        class["locations"] = json!(["fsn1"]);
+        class["networkID"] = json!(1);
+        class["imageSelector"] = json!({"family": family});
+        let class = serde_json::from_value(class).unwrap();
+        let types = hcloud_api::recorded::server_types().unwrap();
+        let cx23 = types.iter().find(|each| each.name == "cx23").unwrap();
+        allocatable(&class, &capacity(&class, cx23)).unwrap().to_string()
+    }
+
+    #[test]
+    fn by_default_the_system_keeps_what_the_distribution_reserves_and_at_least_300_mebibytes() {
+        assert_eq!(
+            room("ubuntu", json!({})),
+            "cpu=2, ephemeral-storage=35100000000, memory=3450Mi, pods=110"
+        );
+        assert_eq!(
+            room("talos", json!({})),
+            "cpu=1950m, ephemeral-storage=31231564544, memory=3266Mi, pods=110"
+        );
+    }
+
+    #[test]
+    fn a_kubelet_block_sets_the_reservations_and_only_the_overhead_replaces_the_formula() {
+        let kubelet = json!({
+            "maxPods": 50,
+            "kubeReserved": {"cpu": "100m", "memory": "100Mi", "pid": "1000"},
+            "evictionHard": {"memory.available": "0%", "nodefs.available": "100%"},
+        });
+        let expected =
+            |memory| format!("cpu=1900m, ephemeral-storage=39000000000, memory={memory}, pods=50");
+        assert_eq!(room("ubuntu", json!({"kubelet": kubelet})), expected("3650Mi"));
+        let nominal_less_overhead = json!({"kubelet": kubelet, "vmMemoryOverheadPercent": "7.5"});
+        assert_eq!(room("ubuntu", nominal_less_overhead), expected("3688Mi"));
+    }
+}

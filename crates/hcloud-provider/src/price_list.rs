@@ -1,0 +1,169 @@
+//! Hetzner's catalog, and the offerings that it holds for one node class.
+
+use std::collections::BTreeMap;
+
+use cloud_provider::convert::InvalidField;
+use cloud_provider::{HourlyPrice, Offering, ProviderError};
+use hcloud_api::{Client, Price, ServerType, recorded};
+use jiff::Timestamp;
+use nodeclass_types::HCloudNodeClassSpec;
+use pricing_cache::PriceSource;
+
+use crate::{ZoneLabel, capacity, failure, labels};
+
+/// The server types, with what else decides the price of a node.
+#[derive(Clone, Debug)]
+pub struct PriceList {
+    server_types: Vec<ServerType>,
+    locations: BTreeMap<String, Location>,
+}
+
+#[derive(Clone, Debug)]
+struct Location {
+    network_zone: String,
+    ipv4_hourly: Price,
+}
+
+impl PriceList {
+    /// The list recorded on [`recorded::DATE`], with everything that is not retired in stock.
+    pub fn built_in() -> Result<Self, serde_json::Error> {
+        Ok(Self::saved(recorded::server_types()?).all_in_stock())
+    }
+
+    /// A saved answer of `GET /server_types`. That tells neither network zones nor the price of an
+    /// IPv4 address, so the recorded ones are taken.
+    pub fn saved(server_types: Vec<ServerType>) -> Self {
+        let location = |(name, zone): (&str, &str)| {
+            let ipv4_hourly = recorded::PRIMARY_IPV4_HOURLY;
+            (name.to_owned(), Location { network_zone: zone.to_owned(), ipv4_hourly })
+        };
+        Self { server_types, locations: recorded::NETWORK_ZONES.map(location).into() }
+    }
+
+    /// Checks that each location of `class` exists.
+    pub fn check_locations(&self, class: &HCloudNodeClassSpec) -> Result<(), InvalidField> {
+        let known: Vec<_> = self.locations.keys().map(String::as_str).collect();
+        let problem = match class.locations.iter().find(|name| !self.locations.contains_key(*name))
+        {
+            Some(name) => format!("{name:?} is not a location"),
+            None if class.locations.is_empty() => "it is empty".to_owned(),
+            None => return Ok(()),
+        };
+        Err(InvalidField::new(
+            "spec.locations",
+            format_args!("{problem}: choose from {}", known.join(", ")),
+        ))
+    }
+
+    pub(crate) fn network_zone(&self, location: &str) -> Option<&str> {
+        self.locations.get(location).map(|location| location.network_zone.as_str())
+    }
+
+    /// What `class` could launch at the time `now`, by location in the class's order. Retired types
+    /// are left out, although Hetzner still lists their prices.
+    pub fn offerings(
+        &self,
+        class: &HCloudNodeClassSpec,
+        zone: ZoneLabel,
+        now: Timestamp,
+    ) -> Result<Vec<Offering>, InvalidField> {
+        let mut offerings = Vec::new();
+        for server_type in
+            self.server_types.iter().filter(|each| labels::arch(&each.architecture).is_some())
+        {
+            let capacity = capacity::capacity(class, server_type);
+            let allocatable = capacity::allocatable(class, &capacity)?;
+            for (place, price) in server_type
+                .offerings(now)
+                .filter(|(place, _)| class.locations.contains(&place.name))
+            {
+                let ipv4 = self.locations.get(&place.name).filter(|_| class.enable_public_ipv4);
+                let prices = ipv4
+                    .map(|location| location.ipv4_hourly)
+                    .into_iter()
+                    .chain([price.price_hourly.net]);
+                offerings.push(Offering {
+                    instance_type: server_type.name.as_str().into(),
+                    location: place.name.as_str().into(),
+                    labels: labels::predicted(server_type, &place.name, zone),
+                    capacity: capacity.clone(),
+                    allocatable: allocatable.clone(),
+                    price: prices.map(|price| HourlyPrice::from_nanos(price.nanos())).sum(),
+                    in_stock: place.available,
+                });
+            }
+        }
+        offerings
+            .sort_by_key(|each| class.locations.iter().position(|name| *name == each.location));
+        Ok(offerings)
+    }
+
+    fn all_in_stock(mut self) -> Self {
+        for location in self.server_types.iter_mut().flat_map(|each| &mut each.locations) {
+            location.available = true;
+        }
+        self
+    }
+}
+
+pub(crate) struct LivePrices(pub Client);
+
+impl PriceSource for LivePrices {
+    type List = PriceList;
+    type Error = ProviderError;
+
+    async fn fetch(&self) -> Result<PriceList, ProviderError> {
+        let answers = futures::try_join!(
+            self.0.list_server_types(),
+            self.0.list_locations(),
+            self.0.pricing()
+        );
+        let (server_types, locations, pricing) = answers
+            .inspect_err(|error| tracing::warn!(%error, "cannot read the price list"))
+            .map_err(|error| failure::describe(&error, "PriceListUnavailable"))?;
+        let location = |location: hcloud_api::Location| {
+            let ipv4 = pricing.primary_ipv4(&location.name);
+            let ipv4_hourly =
+                ipv4.map_or(recorded::PRIMARY_IPV4_HOURLY, |price| price.price_hourly.net);
+            (location.name, Location { network_zone: location.network_zone, ipv4_hourly })
+        };
+        // Orders succeed against the `available` flag and fail despite it, so only a refusal counts.
+        Ok(PriceList { server_types, locations: locations.into_iter().map(location).collect() }
+            .all_in_stock())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nodeclass_types::ImageFamily;
+    use scheduling_requirements::keys;
+
+    use super::*;
+
+    fn offerings(location: &str, zone: ZoneLabel) -> Vec<Offering> {
+        let class = HCloudNodeClassSpec::new(vec![location.into()], 1, ImageFamily::Ubuntu);
+        let now = "2027-01-01T00:00:00Z".parse().unwrap();
+        PriceList::built_in().unwrap().offerings(&class, zone, now).unwrap()
+    }
+
+    #[test]
+    fn a_type_is_not_offered_where_it_is_retired() {
+        let offers_cpx11 = |location| {
+            offerings(location, ZoneLabel::Location)
+                .iter()
+                .any(|each| each.instance_type == "cpx11")
+        };
+        assert!(offers_cpx11("ash") && !offers_cpx11("fsn1"));
+    }
+
+    #[test]
+    fn the_older_zone_key_exists_only_where_the_cloud_controller_manager_writes_it() {
+        let zones = |mode| {
+            let labels = offerings("nbg1", mode).remove(0).labels;
+            [keys::ZONE, keys::BETA_ZONE, keys::REGION]
+                .map(|key| labels.get(key).cloned().unwrap_or_default())
+        };
+        assert_eq!(zones(ZoneLabel::Datacenter), ["nbg1-dc3", "nbg1-dc3", "nbg1"]);
+        assert_eq!(zones(ZoneLabel::Location), ["nbg1", "", "nbg1"]);
+    }
+}

@@ -1,0 +1,119 @@
+//! The operator's flags and variables, and the settings that they make.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use clap::builder::BoolishValueParser;
+use hcloud_api::Token;
+use operator_runtime::logging::Level;
+
+pub(crate) const USER_AGENT: &str = concat!("karpenter/", env!("CARGO_PKG_VERSION"));
+
+#[derive(clap::Args)]
+pub(crate) struct Flags {
+    /// The name under which this cluster's servers are labelled (required)
+    #[arg(long, env, value_name = "NAME")]
+    cluster_name: Option<String>,
+    /// The Hetzner Cloud API
+    #[arg(long, env, value_name = "URL", default_value = hcloud_api::DEFAULT_ENDPOINT, hide_env_values = true)]
+    hcloud_endpoint: String,
+    /// The deadline of one request to Hetzner [default: 30s]
+    #[arg(long, env, value_name = "DURATION", value_parser = positive_duration)]
+    hcloud_api_timeout: Option<Duration>,
+    /// How many servers a private network holds; 0 for no limit [default: 100]
+    #[arg(long, env, value_name = "N")]
+    network_server_limit: Option<u32>,
+    /// Keep an empty node until its paid hour nearly ends [default: true]
+    #[arg(long, env, value_name = "BOOL", value_parser = BoolishValueParser::new(), num_args = 0..=1, default_missing_value = "true")]
+    billing_aware: Option<bool>,
+    /// A batch of pods closes when no new one has come for this long [default: 1s]
+    #[arg(long, env, value_name = "DURATION", value_parser = duration)]
+    batch_idle_duration: Option<Duration>,
+    /// A batch closes after this long in any case [default: 10s]
+    #[arg(long, env, value_name = "DURATION", value_parser = duration)]
+    batch_max_duration: Option<Duration>,
+    /// Other timeouts and intervals, such as registration=20m,empty-grace=1m
+    #[arg(long, env, value_name = "NAME=DURATION", value_delimiter = ',', value_parser = timing)]
+    timings: Vec<(String, Duration)>,
+    /// The address of the metrics and probe ports
+    #[arg(long, env, value_name = "IP", default_value_t = Ipv4Addr::UNSPECIFIED.into())]
+    pub bind_address: IpAddr,
+    /// The port of /metrics
+    #[arg(long, env, value_name = "PORT", default_value_t = 8080)]
+    pub metrics_port: u16,
+    /// The port of /healthz and /readyz
+    #[arg(long, env, value_name = "PORT", default_value_t = 8081)]
+    pub health_probe_port: u16,
+    /// debug, info or error
+    #[arg(long, env, value_name = "LEVEL", default_value_t)]
+    pub log_level: Level,
+}
+
+/// The settings of each part.
+pub(crate) struct Settings {
+    pub token: Token,
+    pub api: hcloud_api::Config,
+    pub provider: hcloud_provider::Config,
+    pub controllers: controllers::Settings,
+}
+
+impl Flags {
+    pub(crate) fn settings(&self) -> anyhow::Result<Settings> {
+        // No flag, as any user of the machine can read a process's arguments.
+        let token = std::env::var("HCLOUD_TOKEN").ok().filter(|token| !token.trim().is_empty());
+        let token = token.context("HCLOUD_TOKEN is not set: set it to a Hetzner Cloud API token with read and write access")?;
+        let token =
+            Token::new(token).map_err(|error| anyhow!("HCLOUD_TOKEN is not valid: {error}"))?;
+        let name = self.cluster_name.as_deref().filter(|name| !name.trim().is_empty());
+        let name = name.context("CLUSTER_NAME is not set: set it to a name that no other cluster in the Hetzner project has")?;
+        let name =
+            name.parse().map_err(|error| anyhow!("CLUSTER_NAME {name:?} is not valid: {error}"))?;
+
+        let mut api = hcloud_api::Config {
+            endpoint: self.hcloud_endpoint.clone(),
+            user_agent: USER_AGENT.to_owned(),
+            observer: Some(hcloud_provider::request_observer()),
+            ..hcloud_api::Config::default()
+        };
+        api.request_timeout = self.hcloud_api_timeout.unwrap_or(api.request_timeout);
+        let mut provider = hcloud_provider::Config::new(name);
+        if let Some(limit) = self.network_server_limit {
+            provider.network_server_limit = Some(limit).filter(|limit| *limit > 0);
+        }
+        let mut controllers = controllers::Settings::default();
+        controllers.billing_aware = self.billing_aware.unwrap_or(controllers.billing_aware);
+        controllers.batch_idle = self.batch_idle_duration.unwrap_or(controllers.batch_idle);
+        controllers.batch_max = self.batch_max_duration.unwrap_or(controllers.batch_max);
+
+        let mut timings = controllers.timings();
+        timings.extend(provider.timings());
+        timings.push(("action-poll", &mut api.poll_interval));
+        for (name, value) in &self.timings {
+            let Some((_, field)) = timings.iter_mut().find(|(known, _)| known == name) else {
+                let known: Vec<_> = timings.iter().map(|(known, _)| *known).collect();
+                return Err(anyhow!(
+                    "TIMINGS: {name:?} is not a timing: use one of {}",
+                    known.join(", ")
+                ));
+            };
+            **field = *value;
+        }
+        Ok(Settings { token, api, provider, controllers })
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed =
+        text.trim().parse::<kube::core::Duration>().ok().filter(|length| !length.is_negative());
+    parsed.map(Duration::from).ok_or("write a duration such as 500ms, 10s or 1h30m")
+}
+
+fn positive_duration(text: &str) -> Result<Duration, &'static str> {
+    Some(duration(text)?).filter(|length| !length.is_zero()).ok_or("it must be longer than zero")
+}
+
+fn timing(text: &str) -> Result<(String, Duration), &'static str> {
+    let (name, length) = text.split_once('=').ok_or("write NAME=DURATION")?;
+    Ok((name.trim().to_owned(), positive_duration(length)?))
+}
