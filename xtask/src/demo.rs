@@ -43,8 +43,7 @@ async fn play(args: &Args) -> Result<()> {
     println!(
         "\nReal:      the operator, and Kubernetes {KUBERNETES_VERSION} (etcd, API server, \
          scheduler, controller manager).\n\
-         Simulated: Hetzner Cloud, with recorded prices, and the nodes, which boot in seconds and \
-         run no containers.\n\
+         Simulated: Hetzner Cloud, with recorded prices, and the nodes, which run no containers.\n\
          All of it runs on this machine. It needs no account and costs nothing.\n\n\
          Starting a cluster with no nodes, and the operator"
     );

@@ -1,6 +1,6 @@
 //! `cargo xtask test`: every test, after fetching the programs that some of them need.
 
-use std::{ffi::OsString, os::unix::process::CommandExt};
+use std::{env, ffi::OsString, os::unix::process::CommandExt};
 
 use anyhow::{Context, Result};
 use testkit::binaries;
@@ -15,7 +15,10 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> Result<()> {
     // Fetched once up front, a failure is one message rather than one for each test.
     binaries::locate(binaries::ALL)?;
+    // clap swallows a leading `--`, which cargo needs to tell its arguments from the tests'.
+    let separator = env::args_os().nth(2).filter(|first| first == "--");
     // Cargo takes this process's place, so signals and the exit status are its own.
-    let error = crate::cargo().args(["test", "--workspace"]).args(&args.arguments).exec();
+    let error =
+        crate::cargo().args(["test", "--workspace"]).args(separator).args(&args.arguments).exec();
     Err(error).context("cannot run cargo")
 }

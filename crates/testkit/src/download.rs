@@ -46,6 +46,10 @@ fn curl(url: &str) -> Command {
         .args(["--location", "--proto-redir", "=https"])
         // Gives up on a stalled transfer, however large the file.
         .args(["--connect-timeout", "30", "--speed-time", "60", "--url", url]);
+    if url.starts_with("http://127.0.0.1:") {
+        // A proxy from the environment could not reach this machine's loopback.
+        command.args(["--noproxy", "127.0.0.1"]);
+    }
     command
 }
 

@@ -120,7 +120,7 @@ async fn nodes_misbehave_on_demand() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "takes minutes"]
+#[ignore = "keeps two cores busy for over a minute"]
 async fn two_hundred_nodes_run_five_thousand_pods() {
     let mut config = SandboxConfig::default();
     config.simulator.network_server_limit = 0;
