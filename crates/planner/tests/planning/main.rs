@@ -1,0 +1,10 @@
+//! The planner through its public interface, on a toy cloud.
+#![allow(clippy::unwrap_used)]
+
+mod emptiness;
+mod fixtures;
+mod pods;
+mod pools;
+mod properties;
+mod purchases;
+mod room;

@@ -1,0 +1,208 @@
+//! A sandbox with the operator in it, and the questions that tests ask of it.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use hcloud_sim::Simulator;
+use k8s_openapi::api::core::v1::{Event, Node, Pod};
+use karpenter_types::NodeClaim;
+use kube::{Api, Resource};
+use serde::de::DeserializeOwned;
+use testkit::{Operator, OperatorCommand, Sandbox, SandboxConfig, eventually};
+
+/// Only a failing test waits this long.
+const PATIENCE: Duration = Duration::from_mins(2);
+const SHORT_TIMINGS: &str = "replan=1s,empty-grace=1s,min-drain=100ms,poll=200ms,delete-poll=200ms,\
+    retry=200ms,retry-max=1s,action-poll=200ms,adoption-poll=500ms,order-settles=3s";
+/// Several rounds of every loop under those timings.
+const A_WHILE: Duration = Duration::from_secs(4);
+
+pub(crate) struct Cluster {
+    pub operator: Operator,
+    pub sandbox: Sandbox,
+    command: OperatorCommand,
+}
+
+impl Cluster {
+    pub(crate) async fn start() -> Result<Self> {
+        Self::with(SandboxConfig::default(), "", &[]).await
+    }
+
+    pub(crate) async fn with(
+        config: SandboxConfig,
+        timings: &str,
+        env: &[(&str, &str)],
+    ) -> Result<Self> {
+        let sandbox = Sandbox::start(config).await?;
+        let timings = format!("{SHORT_TIMINGS},{timings}");
+        let command = (Operator::command(crate::BINARY).env("LOG_LEVEL", "debug"))
+            .env("TIMINGS", timings.trim_end_matches(','));
+        let command = env.iter().fold(command, |command, (name, value)| command.env(*name, *value));
+        let operator = command.start(&sandbox)?;
+        operator.wait_ready().await?;
+        Ok(Self { operator, sandbox, command })
+    }
+
+    pub(crate) async fn restart(&mut self) -> Result<()> {
+        self.operator.kill();
+        self.operator = self.command.start(&self.sandbox)?;
+        self.operator.wait_ready().await
+    }
+
+    pub(crate) fn hetzner(&self) -> &Simulator {
+        self.sandbox.simulator()
+    }
+
+    /// Each server as `type location`, sorted.
+    pub(crate) fn servers(&self) -> Vec<String> {
+        let servers = self.hetzner().servers().into_iter();
+        let mut servers: Vec<_> =
+            servers.map(|each| format!("{} {}", each.server_type.name, each.location)).collect();
+        servers.sort();
+        servers
+    }
+
+    pub(crate) async fn apply(&self, documents: &[&str]) -> Result<()> {
+        self.sandbox.apply(&documents.join("\n---\n")).await
+    }
+
+    /// Runs kubectl with arguments that hold no spaces.
+    pub(crate) async fn kubectl(&self, line: &str) -> Result<String> {
+        self.sandbox.control_plane().kubectl(&line.split(' ').collect::<Vec<_>>()).await
+    }
+
+    pub(crate) async fn list<K>(&self) -> Result<Vec<K>>
+    where
+        K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
+    {
+        Ok(Api::all(self.sandbox.client()).list(&kube::api::ListParams::default()).await?.items)
+    }
+
+    /// Waits for `check` to pass. A failure shows the operator's log.
+    pub(crate) async fn until<T>(
+        &self,
+        what: &str,
+        check: impl AsyncFnMut() -> Result<T>,
+    ) -> Result<T> {
+        eventually(what, PATIENCE, check)
+            .await
+            .map_err(|error| error.context(self.operator.log_tail()))
+    }
+
+    /// Waits until exactly `count` pods exist apart from DaemonSets', and all pods run.
+    pub(crate) async fn until_running(&self, count: usize) -> Result<()> {
+        self.until("every pod runs", async || {
+            let pods = self.list::<Pod>().await?;
+            let runs = |pod: &Pod| {
+                let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
+                phase == Some("Running") && pod.metadata.deletion_timestamp.is_none()
+            };
+            let is_daemon = |pod: &&Pod| {
+                pod.metadata.owner_references.iter().flatten().any(|it| it.kind == "DaemonSet")
+            };
+            let workload = pods.iter().filter(|pod| !is_daemon(pod)).count();
+            let waiting = pods.iter().filter(|pod| !runs(pod)).count();
+            ensure!((workload, waiting) == (count, 0), "{workload} pods, {waiting} not running");
+            Ok(())
+        })
+        .await
+    }
+
+    /// Waits until there are `count` servers, Nodes and claims, and the claims are Ready.
+    pub(crate) async fn until_nodes(&self, count: usize) -> Result<()> {
+        self.until("servers, Nodes and claims agree", async || {
+            let claims = self.list::<NodeClaim>().await?;
+            let ready = claims.iter().filter(|claim| {
+                let status =
+                    claim.status.as_ref().filter(|_| claim.metadata.deletion_timestamp.is_none());
+                status.is_some_and(|status| {
+                    karpenter_types::conditions::is_true(&status.conditions, "Ready")
+                })
+            });
+            let servers = self.hetzner().servers().iter().filter(|server| !server.foreign).count();
+            let seen = [servers, self.list::<Node>().await?.len(), claims.len(), ready.count()];
+            ensure!(seen == [count; 4], "servers, Nodes, claims, ready claims: {seen:?}");
+            Ok(())
+        })
+        .await
+    }
+
+    /// Waits for an event with this reason whose message has `words` in it.
+    pub(crate) async fn until_event(&self, reason: &str, words: &str) -> Result<()> {
+        self.until(&format!("the event {reason} says {words:?}"), async || {
+            let events = self.list::<Event>().await?.into_iter();
+            let messages: Vec<_> = events
+                .filter(|it| it.reason.as_deref() == Some(reason))
+                .filter_map(|it| it.message)
+                .collect();
+            ensure!(messages.iter().any(|message| message.contains(words)), "{messages:?}");
+            Ok(())
+        })
+        .await
+    }
+
+    /// Waits until a condition of `objects`, such as `nodepool/default`, reads `status reason`.
+    pub(crate) async fn until_condition(
+        &self,
+        objects: &str,
+        type_: &str,
+        expected: &str,
+    ) -> Result<()> {
+        let path = |field| format!("{{..conditions[?(@.type==\"{type_}\")].{field}}}");
+        let line = format!("get {objects} -o jsonpath={}:{}", path("status"), path("reason"));
+        self.until(&format!("{type_} of {objects} is {expected}"), async || {
+            let seen = self.kubectl(&line).await?.replace(':', " ");
+            ensure!(seen == expected, "{seen}");
+            Ok(())
+        })
+        .await
+    }
+
+    /// Gives the operator time to do something that it must not.
+    pub(crate) async fn wait_a_while(&self) {
+        tokio::time::sleep(A_WHILE).await;
+    }
+}
+
+/// The class `default`, with more fields of its spec.
+pub(crate) fn class(fields: &str) -> String {
+    format!(
+        "{{apiVersion: karpenter.hetzner.cloud/v1, kind: HCloudNodeClass, metadata: {{name: default}}, spec: {{\
+         locations: [fsn1, nbg1, hel1], networkID: 1, imageSelector: {{family: ubuntu}}, \
+         userData: 'register-with-taints: karpenter.sh/unregistered:NoExecute', {fields}}}}}"
+    )
+}
+
+/// A pool of the class `default`, with more fields of its spec and of its template's spec.
+pub(crate) fn pool(name: &str, spec: &str, template: &str) -> String {
+    let requirements = if template.contains("requirements:") { "" } else { "requirements: [], " };
+    let spec = if spec.is_empty() { String::new() } else { format!("{spec}, ") };
+    format!(
+        "{{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {{name: {name}}}, spec: {{{spec}template: {{spec: {{\
+         nodeClassRef: {{group: karpenter.hetzner.cloud, kind: HCloudNodeClass, name: default}}, \
+         {requirements}{template}}}}}}}}}"
+    )
+}
+
+/// Pool fields that allow one server type.
+pub(crate) fn only(server_type: &str) -> String {
+    format!(
+        "requirements: [{{key: node.kubernetes.io/instance-type, operator: In, values: [{server_type}]}}]"
+    )
+}
+
+/// A Deployment whose pods request `cpu`, with more fields of their spec.
+pub(crate) fn deployment(name: &str, replicas: u32, cpu: &str, fields: &str) -> String {
+    format!(
+        "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {name}}}, spec: {{replicas: {replicas}, \
+         selector: {{matchLabels: {{app: {name}}}}}, template: {{metadata: {{labels: {{app: {name}}}}}, spec: {{\
+         containers: [{{name: main, image: pause, resources: {{requests: {{cpu: {cpu}, memory: 256Mi}}}}}}], \
+         {fields}}}}}}}}}"
+    )
+}
+
+/// A class, a pool and one pod that needs the smallest cx type.
+pub(crate) fn one_pod() -> String {
+    [class(""), pool("default", "", ""), deployment("web", 1, "1500m", "")].join("\n---\n")
+}

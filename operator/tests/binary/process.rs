@@ -1,0 +1,83 @@
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use testkit::{Operator, Sandbox, SandboxConfig};
+
+use crate::cluster::{Cluster, one_pod};
+
+#[tokio::test]
+async fn a_bad_setting_ends_start_up_with_one_line() -> Result<()> {
+    let hetzner = hcloud_sim::Simulator::start(hcloud_sim::Config::default()).await?;
+    let good = [("HCLOUD_TOKEN", "token"), ("CLUSTER_NAME", "name")];
+    for (variables, expected) in [
+        (&good[1..], "error: HCLOUD_TOKEN is not set"),
+        (&good[..1], "error: CLUSTER_NAME is not set"),
+        (&[good[0], ("CLUSTER_NAME", " \n")], "error: CLUSTER_NAME is not set"),
+        (&[good[0], ("CLUSTER_NAME", "a,b\nc")], "error: CLUSTER_NAME \"a,b\\nc\" is not valid"),
+        (&[good[0], good[1], ("TIMINGS", "lunch=1h")], "error: TIMINGS: \"lunch\" is not a timing"),
+    ] {
+        let mut command = Command::new(crate::BINARY);
+        command
+            .env_clear()
+            .env("HCLOUD_ENDPOINT", hetzner.endpoint())
+            .envs(variables.iter().copied());
+        let output = command.output()?;
+        let printed = String::from_utf8([output.stdout, output.stderr].concat())?;
+        assert_eq!((output.status.code(), printed.lines().count()), (Some(1), 1), "{printed}");
+        assert!(printed.starts_with(expected), "{printed}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn it_logs_json_serves_probes_and_metrics_and_stops_cleanly() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    cluster.operator.probe("/healthz").await?.success()?;
+    cluster.apply(&[&one_pod()]).await?;
+    cluster.until_nodes(1).await?;
+    let metrics = cluster.operator.metrics().await?;
+    for sample in [
+        r#"karpenter_nodes_created_total{nodepool="default",zone="fsn1-dc14"} 1"#,
+        r#"karpenter_hetzner_server_create_total{result="success"} 1"#,
+        r#"karpenter_hetzner_hcloud_requests_total{method="POST",route="/servers",code="201"} 1"#,
+        "karpenter_hetzner_hcloud_ratelimit_limit 3600",
+    ] {
+        assert!(metrics.lines().any(|line| line == sample), "{sample} is not in:\n{metrics}");
+    }
+
+    assert!(cluster.operator.terminate().await?.success());
+    assert_eq!(cluster.servers().len(), 1);
+    for line in cluster.operator.logs().lines() {
+        let entry: serde_json::Value = serde_json::from_str(line)?;
+        assert!(
+            ["level", "time", "logger", "message"].iter().all(|key| entry[key].is_string()),
+            "{line}"
+        );
+        assert!(!entry["level"].as_str().unwrap().eq_ignore_ascii_case("error"), "{line}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn it_refuses_a_rejected_token_and_waits_for_a_missing_crd() -> Result<()> {
+    let sandbox = Sandbox::start(SandboxConfig::default()).await?;
+    let command = Operator::command(crate::BINARY);
+    let refused = command.clone().env("HCLOUD_TOKEN", "not-the-token").start(&sandbox)?;
+    assert_eq!(refused.wait_exit().await?.code(), Some(1));
+    assert!(refused.logs().contains("error: Hetzner refuses the token"), "{}", refused.logs());
+
+    sandbox.control_plane().kubectl(&["delete", "crd", "nodeclaims.karpenter.sh"]).await?;
+    let operator = command.start(&sandbox)?;
+    let names_it = async || {
+        let refusal = operator.probe("/readyz").await?.success().unwrap_err().to_string();
+        ensure!(
+            refusal.contains("nodeclaims") && operator.logs().contains("install its CRD"),
+            "{refusal}"
+        );
+        Ok(())
+    };
+    testkit::eventually("the missing CRD is named", std::time::Duration::from_mins(1), names_it)
+        .await?;
+    sandbox.control_plane().install_crds(karpenter_types::crds()).await?;
+    operator.wait_ready().await
+}
