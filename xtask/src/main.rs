@@ -3,6 +3,7 @@
 mod codegen;
 mod demo;
 mod demo_report;
+mod layers;
 mod sandbox;
 mod sandbox_session;
 mod test;
@@ -30,6 +31,8 @@ enum Task {
     Codegen(codegen::Args),
     /// Fetch the CRDs of Karpenter and check that ours equal them
     VendorCoreCrds(vendor::Args),
+    /// Check that no crate depends on one that it must not know
+    CheckLayers,
 }
 
 fn main() -> ExitCode {
@@ -39,6 +42,7 @@ fn main() -> ExitCode {
         Task::Test(args) => test::run(&args),
         Task::Codegen(args) => codegen::run(args),
         Task::VendorCoreCrds(args) => vendor::run(args),
+        Task::CheckLayers => layers::run(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
