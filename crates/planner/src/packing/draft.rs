@@ -2,6 +2,7 @@
 
 use super::amounts::{fits, give_back, take, times};
 use super::costs::{Costs, Score};
+use super::tally::Tally;
 use super::{Bin, Problem};
 
 /// The bins bought so far, and what they leave.
@@ -79,15 +80,26 @@ impl<'a> Draft<'a> {
         let mut index = 0;
         while let Some(bin) = self.bins.get(index) {
             let spare = self.spare_room(bin);
+            let mut tally = Tally::default();
+            for &(item, count) in &bin.items {
+                tally.push(&self.problem.items[item], count);
+            }
             let extra = waiting.iter().find(|&&item| {
                 let class = &self.problem.items[item];
-                self.left[item] > 0 && fits(&class.size, &spare) && class.kinds.contains(bin.kind)
+                self.left[item] > 0
+                    && fits(&class.size, &spare)
+                    && class.kinds.contains(bin.kind)
+                    && tally.admits(class, 1) > 0
             });
             let Some(&item) = extra else {
                 index += 1;
                 continue;
             };
-            let count = times(&self.problem.items[item].size, &spare, self.left[item]);
+            let count = times(
+                &self.problem.items[item].size,
+                &spare,
+                tally.admits(&self.problem.items[item], self.left[item]),
+            );
             let mut fuller = self.release(index, bin.copies.min(self.left[item] / count));
             add_items(&mut fuller.items, item, count);
             self.buy(fuller);

@@ -34,7 +34,13 @@ impl Group {
             u64::try_from(alike().map(size).sum::<u128>() / weight).unwrap_or(u64::MAX)
         };
         let size = (0..items[self.members[0]].size.len()).map(mean).collect();
-        Item { size, count: u32::try_from(total).unwrap_or(u32::MAX), kinds }
+        Item {
+            size,
+            count: u32::try_from(total).unwrap_or(u32::MAX),
+            kinds,
+            tags: Vec::new(),
+            bounds: Vec::new(),
+        }
     }
 }
 

@@ -7,6 +7,7 @@
 use super::Item;
 use super::amounts::{fits, give_back, ratio, take, times, whole};
 use super::fractional::Fractional;
+use super::tally::Tally;
 
 /// A filling must beat the best so far by this factor. Chasing less only spends steps.
 const IMPROVEMENT: f64 = 1.0 + 1e-5;
@@ -50,6 +51,8 @@ struct Candidate {
 pub(super) struct Knapsack {
     /// The work of all calls so far, in units of roughly one arithmetic step on one amount.
     pub work: usize,
+    /// The tags of what is in the bin already.
+    pub tally: Tally,
     fractional: Fractional,
     candidates: Vec<Candidate>,
     /// The dimensions that could run out. `room` and `sizes` hold only these.
@@ -80,7 +83,7 @@ impl Knapsack {
         }
         self.arrange(items);
         self.to_beat = floor;
-        self.descend(0, 0.0, room_price, self.work + STEP_WORK * steps);
+        self.descend(items, 0, 0.0, room_price, self.work + STEP_WORK * steps);
         self.best.take()
     }
 
@@ -88,7 +91,11 @@ impl Knapsack {
     fn gather(&mut self, items: &[Item], room: &[u64], offers: impl Iterator<Item = Offer>) {
         self.candidates.clear();
         for mut offer in offers.filter(|offer| offer.value > 0.0).take(MOST_OFFERS) {
-            offer.most = times(&items[offer.item].size, room, offer.most);
+            offer.most = times(
+                &items[offer.item].size,
+                room,
+                self.tally.admits(&items[offer.item], offer.most),
+            );
             if offer.most > 0 {
                 let (weight, rank, surplus, rate) = Default::default();
                 self.candidates.push(Candidate { offer, first: 0, weight, rank, surplus, rate });
@@ -150,7 +157,7 @@ impl Knapsack {
 
     /// Extends the chosen items, worth `value`, with candidates from `start` on. Once the work
     /// reaches `until`, it only completes the filling that it is on.
-    fn descend(&mut self, start: usize, value: f64, room_price: f64, until: usize) {
+    fn descend(&mut self, items: &[Item], start: usize, value: f64, room_price: f64, until: usize) {
         let dimensions = self.room.len();
         'search: for index in start..self.candidates.len() {
             let Candidate { offer, first, weight, surplus, rate, .. } = self.candidates[index];
@@ -162,21 +169,28 @@ impl Knapsack {
             if !fits(&self.sizes[size.clone()], &self.room) {
                 continue;
             }
-            let most = times(&self.sizes[size.clone()], &self.room, offer.most);
+            let most = times(
+                &self.sizes[size.clone()],
+                &self.room,
+                self.tally.admits(&items[offer.item], offer.most),
+            );
             let first = first.min(most);
             for count in (1..=first).rev().chain((first..most).map(|count| count + 1)) {
                 let n = f64::from(count);
                 take(&mut self.room, &self.sizes[size.clone()], count);
                 self.chosen.push((offer.item, count));
+                self.tally.push(&items[offer.item], count);
                 let until_child =
                     self.work + until.saturating_sub(self.work) * BRANCH_PERCENT / 100;
                 self.descend(
+                    items,
                     index + 1,
                     value + n * offer.value,
                     room_price - n * weight,
                     until_child,
                 );
                 self.chosen.pop();
+                self.tally.pop(&items[offer.item], count);
                 give_back(&mut self.room, &self.sizes[size.clone()], count);
                 self.work += 4 * STEP_WORK;
                 if self.work >= until {

@@ -33,6 +33,7 @@ mod relaxation;
 mod search;
 mod simplex;
 mod solver;
+mod tally;
 #[cfg(test)]
 mod tests;
 
@@ -50,6 +51,11 @@ pub(crate) struct Item {
     pub count: u32,
     /// The bin kinds that they may go on.
     pub kinds: FixedBitSet,
+    /// The tags that each of them carries, ascending. Any numbers will do.
+    pub tags: Vec<usize>,
+    /// Tags, each with the most items that may carry it in a bin that holds one of these. That one
+    /// counts too if it carries the tag.
+    pub bounds: Vec<(usize, u32)>,
 }
 
 /// An offering in a pool.
@@ -104,4 +110,11 @@ pub(crate) fn pack(problem: &Problem, seed: u64) -> Packing {
     let reduced = Reduced::new(problem);
     let bins = Solver::new(&reduced.problem, seed).solve().bins;
     reduced.expand(problem, bins)
+}
+
+/// A price below which no packing of all items within the limits exists.
+pub(crate) fn lower_bound(problem: &Problem) -> u64 {
+    let Problem { items, kinds, .. } = Reduced::new(problem).problem;
+    let cheapest = |item: &Item| item.kinds.ones().map(|kind| kinds[kind].price).min();
+    items.iter().filter_map(cheapest).max().unwrap_or(0)
 }

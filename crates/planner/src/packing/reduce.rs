@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use fixedbitset::FixedBitSet;
 
 use super::amounts::fits;
+use super::tally::alone;
 use super::{Bin, Item, Packing, Problem};
 
 /// A problem in which each kind is needed and within the limits, no two items are equal, and each
@@ -23,6 +24,11 @@ impl Reduced {
         let kinds = needed_kinds(original, &takes);
         let mut items: Vec<Item> = Vec::new();
         let mut members: Vec<Vec<usize>> = Vec::new();
+        let mut numbers = HashMap::new();
+        let mut dense = |tag: usize| {
+            let next = numbers.len();
+            *numbers.entry(tag).or_insert(next)
+        };
         let mut seen = HashMap::new();
         for (index, item) in original.items.iter().enumerate() {
             let mut allowed = FixedBitSet::with_capacity(kinds.len());
@@ -30,14 +36,24 @@ impl Reduced {
             if allowed.is_clear() {
                 continue;
             }
-            let merged = seen.entry((&item.size, allowed.clone())).or_insert(items.len());
+            let merged = seen
+                .entry((&item.size, &item.tags, &item.bounds, allowed.clone()))
+                .or_insert(items.len());
             if let Some(count) = items.get(*merged).and_then(|it| it.count.checked_add(item.count))
             {
                 items[*merged].count = count;
                 members[*merged].push(index);
             } else {
                 *merged = items.len();
-                items.push(Item { size: item.size.clone(), count: item.count, kinds: allowed });
+                let tags = item.tags.iter().map(|&tag| dense(tag)).collect();
+                let bounds = item.bounds.iter().map(|&(tag, most)| (dense(tag), most)).collect();
+                items.push(Item {
+                    size: item.size.clone(),
+                    count: item.count,
+                    kinds: allowed,
+                    tags,
+                    bounds,
+                });
                 members.push(vec![index]);
             }
         }
@@ -89,7 +105,9 @@ impl Reduced {
 /// For each kind, the items that one bin of it could take.
 fn items_by_kind(problem: &Problem) -> Vec<FixedBitSet> {
     let mut takes = vec![FixedBitSet::with_capacity(problem.items.len()); problem.kinds.len()];
-    for (index, item) in problem.items.iter().enumerate().filter(|(_, item)| item.count > 0) {
+    for (index, item) in
+        problem.items.iter().enumerate().filter(|(_, item)| alone(item, item.count) > 0)
+    {
         for (kind, bin) in problem.kinds.iter().enumerate() {
             let takes_it = item.kinds.contains(kind)
                 && fits(&item.size, &bin.room)

@@ -8,6 +8,7 @@ use super::costs::Costs;
 use super::draft::Draft;
 use super::knapsack::{Knapsack, Offer};
 use super::simplex::Simplex;
+use super::tally::alone;
 use super::{Bin, BinKind};
 
 /// The knapsack's steps for a new filling.
@@ -205,5 +206,9 @@ impl<'a> Program<'a> {
 
 /// How many of what is left of `item` one empty bin of `kind` holds.
 fn most_in(draft: &Draft, item: usize, kind: usize) -> u32 {
-    times(&draft.problem.items[item].size, &draft.problem.kinds[kind].room, draft.left[item])
+    times(
+        &draft.problem.items[item].size,
+        &draft.problem.kinds[kind].room,
+        alone(&draft.problem.items[item], draft.left[item]),
+    )
 }

@@ -155,8 +155,10 @@ impl<'a> Search<'a> {
                 });
             let cost = self.values.cost_of(&problem.kinds[kind], self.costs);
             let floor = cost - allowance - anchor_value;
-            let Some(mut items) = self.knapsack.fill(&problem.items, &room, offers, floor, STEPS)
-            else {
+            self.knapsack.tally.push(&problem.items[anchor], 1);
+            let filling = self.knapsack.fill(&problem.items, &room, offers, floor, STEPS);
+            self.knapsack.tally.pop(&problem.items[anchor], 1);
+            let Some(mut items) = filling else {
                 continue;
             };
             add_items(&mut items, anchor, 1);

@@ -76,6 +76,8 @@ fn pack_round(
         size: bid.size.clone(),
         count: classes[bid.class].waiting,
         kinds: (*suitable).clone(),
+        tags: Vec::new(),
+        bounds: Vec::new(),
     };
     let kind = |candidate: &Candidate| BinKind {
         price: candidate.offering.price.nanos(),

@@ -14,6 +14,8 @@ fn problem(items: &[(&[u64], u32)], kinds: &[(u64, &[u64])], limits: &[u64]) -> 
         size: size.to_vec(),
         count,
         kinds: (0..kinds.len()).collect(),
+        tags: Vec::new(),
+        bounds: Vec::new(),
     };
     let kind = |&(price, room): &(u64, &[u64])| BinKind {
         price,

@@ -17,6 +17,8 @@ pub(super) fn small(rng: &mut Rng) -> Problem {
         size: vec![rng.u64(1..16), rng.u64(0..16)],
         count: rng.u32(1..=2),
         kinds: most_of(rng, kinds.len()),
+        tags: Vec::new(),
+        bounds: Vec::new(),
     });
     Problem { items, kinds, limits }
 }
@@ -37,7 +39,13 @@ pub(super) fn extreme(rng: &mut Rng) -> Problem {
     let items = several(rng, most_items, |rng| {
         let mut size = amounts(rng, dimensions, bits);
         size[0] = size[0].max(1);
-        Item { size, count: rng.u32(..) >> rng.u32(0..32), kinds: most_of(rng, kinds.len()) }
+        Item {
+            size,
+            count: rng.u32(..) >> rng.u32(0..32),
+            kinds: most_of(rng, kinds.len()),
+            tags: Vec::new(),
+            bounds: Vec::new(),
+        }
     });
     Problem { items, kinds, limits: amounts(rng, limits, 62) }
 }
@@ -55,6 +63,8 @@ pub(super) fn cut_up(rng: &mut Rng, bins: u64) -> Problem {
             size: <[u64; 2]>::from(sizes).into(),
             count: 1,
             kinds: (0..1).collect(),
+            tags: Vec::new(),
+            bounds: Vec::new(),
         })
         .collect();
     let kinds = vec![BinKind { price: 1, room: vec![100_000; 2], usage: Vec::new() }];
