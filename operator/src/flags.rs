@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use clap::builder::BoolishValueParser;
+use controllers::{MinValuesPolicy, Policy, PreferencePolicy};
 use hcloud_api::Token;
 use operator_runtime::logging::Level;
 
@@ -27,6 +28,15 @@ pub(crate) struct Flags {
     /// Keep an empty node until its paid hour nearly ends [default: true]
     #[arg(long, env, value_name = "BOOL", value_parser = BoolishValueParser::new(), num_args = 0..=1, default_missing_value = "true")]
     billing_aware: Option<bool>,
+    /// Guide kube-scheduler to the planned nodes, by holding them and nominating pods [default: true]
+    #[arg(long, env, value_name = "BOOL", value_parser = BoolishValueParser::new(), num_args = 0..=1, default_missing_value = "true")]
+    steering: Option<bool>,
+    /// Respect pods' preferred affinity and ScheduleAnyway spreads, or Ignore them
+    #[arg(long, env, value_name = "POLICY", default_value = "Respect")]
+    preference_policy: PreferencePolicy,
+    /// Whether a pool's minValues is Strict or BestEffort
+    #[arg(long, env, value_name = "POLICY", default_value = "Strict")]
+    min_values_policy: MinValuesPolicy,
     /// A batch of pods closes when no new one has come for this long [default: 1s]
     #[arg(long, env, value_name = "DURATION", value_parser = duration)]
     batch_idle_duration: Option<Duration>,
@@ -83,6 +93,9 @@ impl Flags {
         }
         let mut controllers = controllers::Settings::default();
         controllers.billing_aware = self.billing_aware.unwrap_or(controllers.billing_aware);
+        controllers.steering = self.steering.unwrap_or(controllers.steering);
+        controllers.policy =
+            Policy { preferences: self.preference_policy, min_values: self.min_values_policy };
         controllers.batch_idle = self.batch_idle_duration.unwrap_or(controllers.batch_idle);
         controllers.batch_max = self.batch_max_duration.unwrap_or(controllers.batch_max);
 

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use hcloud_provider::HcloudProvider;
 use operator_runtime::control::Clients;
 use operator_runtime::{Metrics, Readiness, Server, logging, shutdown_on_signal};
@@ -29,27 +29,40 @@ async fn serve(flags: &Flags, settings: Settings) -> anyhow::Result<()> {
     let readiness = Readiness::default();
     let started = readiness.gate("start-up");
 
-    let operate = async {
+    let start = async {
         let hcloud = hcloud_api::Client::new(settings.token, settings.api)
             .map_err(|error| anyhow!("HCLOUD_ENDPOINT: {error}"))?;
         let clients = Clients::infer(USER_AGENT).await?;
         tracing::info!(version = env!("CARGO_PKG_VERSION"), cluster = %settings.provider.cluster_name, "starting");
         let (provider, classes) =
             HcloudProvider::start(hcloud, clients.clone(), settings.provider, &readiness).await?;
-        let controllers = async {
-            // Until then, every class would seem to be missing.
-            provider.wait_until_listed().await;
-            let controllers =
-                controllers::run(clients, provider.clone(), settings.controllers, &readiness);
-            started.open();
-            Box::pin(controllers).await;
-        };
-        tokio::join!(classes, controllers);
-        None.context("the control loops ended")
+        let mut classes = Box::pin(classes);
+        // Until they are listed, every class would seem to be missing.
+        tokio::select! {
+            () = provider.wait_until_listed() => {}
+            () = &mut classes => {}
+        }
+        anyhow::Ok((clients, provider, classes))
     };
-    // Every step is safe to cut short, so stopping is only a matter of dropping the loops.
-    tokio::select! {
-        outcome = operate => outcome,
-        () = server.serve(metrics, readiness.clone(), shutdown) => Ok(()),
-    }
+    let operate = async {
+        let Some((clients, provider, classes)) =
+            shutdown.run_until_cancelled(Box::pin(start)).await.transpose()?
+        else {
+            return Ok(());
+        };
+        let controllers = controllers::run(
+            clients,
+            provider,
+            &settings.controllers,
+            &readiness,
+            shutdown.clone(),
+        );
+        started.open();
+        tokio::select! {
+            () = Box::pin(controllers) => Ok(()),
+            () = classes => Err(anyhow!("the watch of node classes ended")),
+        }
+    };
+    tokio::spawn(server.serve(metrics, readiness.clone(), shutdown.clone()));
+    operate.await
 }

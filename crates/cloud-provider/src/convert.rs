@@ -52,7 +52,7 @@ pub fn listed_requirements(requirements: &Requirements) -> Vec<NodeRequirement> 
             key: key.to_owned(),
             operator: listed_operator(operator),
             values: values.into_iter().map(Into::into).collect(),
-            min_values: None,
+            min_values: requirement.min_values(),
         })
     });
     entries.collect()

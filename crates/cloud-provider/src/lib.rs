@@ -3,12 +3,12 @@
 //!
 //! ```
 //! use cloud_provider::Vocabulary;
-//! use scheduling_requirements::{Requirement, Requirements, WellKnownKeys, keys};
+//! use scheduling_requirements::{Requirement, Requirements, keys};
 //!
 //! // A cloud where one zone has two names.
 //! let vocabulary = Vocabulary {
-//!     well_known: WellKnownKeys::default(),
 //!     zone_spellings: vec![vec!["nbg1".into(), "nbg1-dc3".into()]],
+//!     ..Vocabulary::default()
 //! };
 //! let pool = Requirements::from_iter([(keys::ZONE, Requirement::one_of(["nbg1"]))]);
 //! let resolved = vocabulary.resolve(&pool);
@@ -24,4 +24,4 @@ mod vocabulary;
 pub use error::{LaunchError, ProviderError};
 pub use offering::{HourlyPrice, Offering};
 pub use provider::{ClassKind, ClassReadiness, CloudProvider, Deletion, Instance, NodeClassState};
-pub use vocabulary::Vocabulary;
+pub use vocabulary::{Vocabulary, VolumeCounts};

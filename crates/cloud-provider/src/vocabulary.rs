@@ -1,5 +1,6 @@
 //! How one cloud spells its labels.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use karpenter_types::NodeClaim;
@@ -8,13 +9,18 @@ use scheduling_requirements::{Requirements, SmolStr, WellKnownKeys, keys};
 use crate::Offering;
 use crate::convert::{self, InvalidField};
 
-/// The label keys and zone names of one cloud, as data for code that knows no cloud.
+/// A number of volumes for each of some CSI drivers.
+pub type VolumeCounts = BTreeMap<SmolStr, u32>;
+
+/// The label keys, zone names and drivers of one cloud, as data for code that knows no cloud.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Vocabulary {
     /// The keys whose values follow from the offering.
     pub well_known: WellKnownKeys,
     /// Sets of zone names that stand for the same place.
     pub zone_spellings: Vec<Vec<SmolStr>>,
+    /// How many volumes of the cloud's own CSI drivers a machine takes, until its Node says.
+    pub volume_limits: VolumeCounts,
 }
 
 impl Vocabulary {

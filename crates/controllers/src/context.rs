@@ -17,8 +17,10 @@ use serde_json::json;
 use tokio::sync::{Notify, watch};
 
 use crate::index::Index;
+use crate::lookups::Lookups;
 use crate::objects::{self, claim_conditions};
 use crate::pool_status::RegistrationHistory;
+use crate::view::OfferingMemory;
 use crate::watches::Watches;
 use crate::{COMPONENT, Settings, telemetry};
 
@@ -49,6 +51,8 @@ pub(crate) struct Context {
     pub claims: Store<NodeClaim>,
     pub nodes: Store<Node>,
     pub pools: Store<NodePool>,
+    pub lookups: Lookups,
+    pub offerings: Mutex<OfferingMemory>,
     pub index: Mutex<Index>,
     /// True once the index has all pods and DaemonSets.
     pub index_listed: watch::Receiver<bool>,
@@ -65,15 +69,17 @@ impl Context {
     pub(crate) fn new(
         client: Client,
         provider: Arc<dyn CloudProvider>,
-        settings: Settings,
+        settings: &Settings,
         watches: &Watches,
     ) -> Self {
         Self {
             provider,
-            settings,
+            settings: *settings,
             claims: watches.claims.store(),
             nodes: watches.nodes.store(),
             pools: watches.pools.store(),
+            lookups: watches.lookups.stores(),
+            offerings: Mutex::default(),
             index: Mutex::new(Index::new()),
             index_listed: watches.index_listed.subscribe(),
             batch: Notify::new(),
@@ -92,6 +98,7 @@ impl Context {
         _ = self.claims.wait_until_ready().await;
         _ = self.nodes.wait_until_ready().await;
         _ = self.pools.wait_until_ready().await;
+        self.lookups.wait_until_listed().await;
     }
 
     pub(crate) fn api<K: Resource<DynamicType = ()>>(&self) -> Api<K> {

@@ -24,13 +24,17 @@ use crate::objects::{self, claim_conditions, deleted, disrupted_taints, has_tain
 use crate::view::{self, View};
 
 const CONCURRENT_REMOVALS: usize = 8;
+const IDLE_POLLS: u32 = 5;
 const PAID_REPEAT: Duration = Duration::from_mins(15);
 
 pub(crate) async fn run(context: &Context) {
     // The Nodes that we have tainted, until the watch shows it. A budget must count them.
     let mut unseen: Vec<Node> = Vec::new();
     loop {
-        tokio::time::sleep(context.settings.poll).await;
+        // A node may be kept empty for an hour, which is not worth a snapshot on every poll.
+        let is_removing = context.claims.find(|claim| deleted(claim).is_some()).is_some();
+        let polls = if is_removing || !unseen.is_empty() { 1 } else { IDLE_POLLS };
+        tokio::time::sleep(context.settings.poll * polls).await;
         unseen.retain(|before| {
             let cached = context.nodes.get(&ObjectRef::from_obj(before));
             cached.is_some_and(|node| node.uid() == before.uid() && !has_taint(&node, DISRUPTED))

@@ -6,11 +6,11 @@
 //! ```no_run
 //! # use std::sync::Arc;
 //! # async fn example(provider: Arc<dyn cloud_provider::CloudProvider>) -> Result<(), Box<dyn std::error::Error>> {
-//! use operator_runtime::{Readiness, control::Clients};
+//! use operator_runtime::{Readiness, control::Clients, shutdown_on_signal};
 //!
 //! let clients = Clients::infer("my-operator").await?;
 //! let settings = controllers::Settings::default();
-//! controllers::run(clients, provider, settings, &Readiness::default()).await;
+//! controllers::run(clients, provider, &settings, &Readiness::default(), shutdown_on_signal()).await;
 //! # Ok(())
 //! # }
 //! ```
@@ -19,10 +19,12 @@ mod context;
 mod emptiness;
 mod index;
 mod lifecycle;
+mod lookups;
 mod objects;
 mod pool_status;
 mod provisioning;
 mod settings;
+mod steering;
 mod telemetry;
 mod termination;
 mod view;
@@ -32,8 +34,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cloud_provider::CloudProvider;
-use operator_runtime::Readiness;
 use operator_runtime::control::{Clients, Retry};
+use operator_runtime::{CancellationToken, Readiness};
+pub use planner::{MinValuesPolicy, Policy, PreferencePolicy};
 
 pub use crate::settings::Settings;
 use crate::watches::Watches;
@@ -44,26 +47,33 @@ pub const COMPONENT: &str = "karpenter";
 /// A pool's status is written at most this often during a scale-up.
 const POOL_DEBOUNCE: Duration = Duration::from_millis(200);
 
-/// Runs every control loop until the future is dropped, which is safe at any moment.
+/// How long shutdown waits for the API server.
+const LAST_WRITES: Duration = Duration::from_secs(10);
+
+/// Runs every control loop until `shutdown`, and then opens the nodes that it was holding. Dropping
+/// the future is safe too: the next start opens them.
 ///
 /// It adds its gates to `readiness` at once, and acts only when it has listed everything.
 pub fn run(
     clients: Clients,
     provider: Arc<dyn CloudProvider>,
-    settings: Settings,
+    settings: &Settings,
     readiness: &Readiness,
+    shutdown: CancellationToken,
 ) -> impl Future<Output = ()> + use<> {
     let (watches, queues) = Watches::new(readiness);
     let context = context::Context::new(clients.calls, provider, settings, &watches);
     async move {
-        let context = &context;
+        let (context, settings) = (&context, &context.settings);
         let retry =
             Retry { debounce: Duration::ZERO, first: settings.retry, longest: settings.retry_max };
         let loops = async {
             context.wait_until_listed().await;
             tracing::info!("listed the cluster; starting to act");
+            steering::lift_every_hold(context).await;
             tokio::join!(
                 provisioning::run(context),
+                steering::run(context),
                 emptiness::run(context),
                 queues.claims.run(context.claims.clone(), retry, |claim| lifecycle::reconcile(
                     context, claim
@@ -78,6 +88,8 @@ pub fn run(
                 ),
             )
         };
-        tokio::join!(watches.run(clients.watches, context), loops);
+        let work = async { tokio::join!(watches.run(clients.watches, context), loops) };
+        shutdown.run_until_cancelled(Box::pin(work)).await;
+        _ = tokio::time::timeout(LAST_WRITES, steering::lift_every_hold(context)).await;
     }
 }

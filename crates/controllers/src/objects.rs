@@ -7,11 +7,14 @@ use k8s_openapi::api::core::v1::{self as core, Node};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, OwnerReference};
 use karpenter_types::NodeClaim;
 use karpenter_types::conditions::{self, Stamp};
+use karpenter_types::names::condition::LAUNCHED;
 use karpenter_types::names::{TERMINATION_FINALIZER, taint};
 use kube::api::{DeleteParams, Preconditions};
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
+/// The reason of a condition that has no answer yet.
+pub(crate) const AWAITING: &str = "AwaitingReconciliation";
 /// Set by a kubelet that waits for the cloud controller manager.
 const CLOUD_UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
@@ -93,9 +96,21 @@ pub(crate) fn is_node_of(claim: &NodeClaim, node: &Node) -> bool {
     claim_provider_id(claim).is_some_and(|id| node_provider_id(node) == Some(id))
 }
 
-pub(crate) fn is_ready(node: &Node) -> bool {
+pub(crate) fn launch_has_failed(claim: &NodeClaim) -> bool {
+    let launched = conditions::find(claim_conditions(claim), LAUNCHED);
+    launched.is_some_and(|launched| launched.status != "True" && launched.reason != AWAITING)
+}
+
+/// When `node` turned Ready, if it is.
+pub(crate) fn ready_since(node: &Node) -> Option<Timestamp> {
     let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
+    let ready =
+        conditions.find(|condition| condition.type_ == "Ready" && condition.status == "True")?;
+    Some(ready.last_transition_time.as_ref().map_or(created(node), |time| time.0))
+}
+
+pub(crate) fn is_ready(node: &Node) -> bool {
+    ready_since(node).is_some()
 }
 
 pub(crate) fn taints(node: &Node) -> &[core::Taint] {

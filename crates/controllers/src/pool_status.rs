@@ -153,7 +153,7 @@ fn set_registration_healthy(
             (Status::False, reason, "recent claims timed out; their events say why")
         }
         None if is_outdated => {
-            (Status::Unknown, "AwaitingReconciliation", "no node has joined since the last change")
+            (Status::Unknown, objects::AWAITING, "no node has joined since the last change")
         }
         None => return,
     };

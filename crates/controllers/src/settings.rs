@@ -2,11 +2,17 @@
 
 use std::time::Duration;
 
+use planner::Policy;
+
 /// Every timeout and switch of the control loops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Settings {
     /// Whether to keep an empty node until the time that is already paid for nearly ends.
     pub billing_aware: bool,
+    /// Whether to guide kube-scheduler to the planned nodes, by holding them and nominating pods.
+    pub steering: bool,
+    /// How strictly to read the soft parts of pods and pools.
+    pub policy: Policy,
     /// A batch of pods closes when no new one has come for this long.
     pub batch_idle: Duration,
     /// A batch closes after this long in any case.
@@ -20,6 +26,10 @@ pub struct Settings {
     /// A claim is given up when its Node has joined, runs no workload and is still not usable
     /// after this long.
     pub initialization_timeout: Duration,
+    /// The longest that a Ready node is kept closed while its pods are being steered.
+    pub hold: Duration,
+    /// The first pause in buying for a pod whose nodes have twice not taken it, which then doubles.
+    pub bar: Duration,
     /// The least time for which a node must be empty before it is removed.
     pub empty_grace: Duration,
     /// How long before its paid time ends an empty node is removed.
@@ -42,12 +52,16 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             billing_aware: true,
+            steering: true,
+            policy: Policy::default(),
             batch_idle: Duration::from_secs(1),
             batch_max: Duration::from_secs(10),
             replan: Duration::from_secs(10),
             launch_timeout: Duration::from_mins(5),
             registration_timeout: Duration::from_mins(15),
             initialization_timeout: Duration::from_mins(30),
+            hold: Duration::from_secs(30),
+            bar: Duration::from_hours(1),
             empty_grace: Duration::from_secs(15),
             billing_margin: Duration::from_mins(5),
             min_drain: Duration::from_secs(5),
@@ -69,6 +83,8 @@ impl Settings {
             ("launch", &mut self.launch_timeout),
             ("registration", &mut self.registration_timeout),
             ("initialization", &mut self.initialization_timeout),
+            ("hold", &mut self.hold),
+            ("bar", &mut self.bar),
             ("empty-grace", &mut self.empty_grace),
             ("billing-margin", &mut self.billing_margin),
             ("min-drain", &mut self.min_drain),

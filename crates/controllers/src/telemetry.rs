@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use karpenter_types::NodeClaim;
+use karpenter_types::names::annotation::MIN_VALUES_RELAXED;
 use metrics::{counter, gauge, histogram};
 use scheduling_requirements::keys;
 
-use crate::objects::label;
+use crate::objects::{annotation, label};
 
 pub(crate) fn planned(took: Duration, unplaced: usize) {
     let labels = [("controller", "provisioner")];
@@ -21,7 +22,8 @@ pub(crate) fn unschedulable(pods: usize) {
 }
 
 pub(crate) fn claim_created(claim: &NodeClaim) {
-    let fixed = [("reason", "provisioned"), ("min_values_relaxed", "false")];
+    let relaxed = annotation(claim, MIN_VALUES_RELAXED).unwrap_or_default();
+    let fixed = [("reason", "provisioned"), ("min_values_relaxed", relaxed)];
     count("karpenter_nodeclaims_created_total", claim, &[POOL], &fixed);
 }
 

@@ -13,12 +13,14 @@ use operator_runtime::{Gate, Readiness};
 use scheduling_requirements::{keys, labels};
 
 use crate::context::Context;
+use crate::lookups::LookupMirrors;
 use crate::objects::{self, claim_provider_id, deleted, label};
 
 pub(crate) struct Watches {
     pub claims: Mirror<NodeClaim>,
     pub nodes: Mirror<Node>,
     pub pools: Mirror<NodePool>,
+    pub lookups: LookupMirrors,
     pub index_listed: tokio::sync::watch::Sender<bool>,
     pub pool_trigger: Trigger,
     index_gate: Gate,
@@ -43,6 +45,7 @@ impl Watches {
             claims: Mirror::new(readiness.gate("nodeclaims"), |_| {}),
             nodes: Mirror::new(readiness.gate("nodes"), drop_images),
             pools: Mirror::new(readiness.gate("nodepools"), |_| {}),
+            lookups: LookupMirrors::new(readiness),
             index_listed: tokio::sync::watch::Sender::new(false),
             index_gate: readiness.gate("pods"),
             claim_trigger,
@@ -77,6 +80,7 @@ impl Watches {
             pods,
             daemon_sets,
             follow_classes(context),
+            Box::pin(self.lookups.run(client.clone())),
             self.claims
                 .run(client.clone(), |old, new| claim_changed(context, claims, nodes, old, new)),
             self.nodes

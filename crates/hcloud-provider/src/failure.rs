@@ -14,15 +14,17 @@ pub(crate) enum Refusal {
     Placement,
     /// The placement group is full or gone.
     Group,
-    /// Every claim would get the same answer: the quota, or the token.
-    Project,
-    /// Something about this request or this moment.
+    /// A server of this name exists, or the name cannot be a server's.
+    Name,
+    /// The next claim would probably get the same answer: the quota, the token, a full network.
     Other,
 }
 
 impl Refusal {
     pub(crate) fn of(error: &Error) -> Self {
-        let Some(error) = error.api() else { return Self::Other };
+        let Some(error) = error.api() else {
+            return if matches!(error, Error::Label(_)) { Self::Name } else { Self::Other };
+        };
         let text = error.to_string();
         let says = |words: &[&str]| words.iter().any(|words| text.contains(words));
         match error.code {
@@ -30,10 +32,8 @@ impl Refusal {
             | ErrorCode::InvalidServerType
             | ErrorCode::Maintenance => Self::SoldOut,
             ErrorCode::PlacementError => Self::Placement,
-            ErrorCode::ResourceLimitExceeded
-            | ErrorCode::Unauthorized
-            | ErrorCode::TokenReadonly
-            | ErrorCode::Forbidden => Self::Project,
+            ErrorCode::UniquenessError => Self::Name,
+            _ if error.details.fields.iter().any(|field| field.name == "name") => Self::Name,
             _ if says(&[
                 "unsupported location",
                 "location for server type",

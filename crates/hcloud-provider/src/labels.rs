@@ -11,6 +11,10 @@ use scheduling_requirements::{Labels, WellKnownKeys, keys};
 /// The kind of node class that this provider serves.
 pub const CLASS_KIND: ClassKind = ClassKind { group: names::GROUP, kind: names::KIND };
 
+/// The name of Hetzner's CSI driver.
+pub const CSI_DRIVER: &str = "csi.hetzner.cloud";
+const VOLUMES_PER_SERVER: u32 = 16;
+
 const CPU_TYPE: &str = "karpenter.hetzner.cloud/cpu-type";
 const SERVER_FAMILY: &str = "karpenter.hetzner.cloud/server-family";
 const CSI_LOCATION: &str = "csi.hetzner.cloud/location";
@@ -71,6 +75,7 @@ pub fn vocabulary() -> Vocabulary {
     Vocabulary {
         well_known: WellKnownKeys::with([CPU_TYPE, SERVER_FAMILY, CSI_LOCATION, PROVIDED_BY]),
         zone_spellings: DATACENTERS.iter().map(|&(a, b)| vec![a.into(), b.into()]).collect(),
+        volume_limits: [(CSI_DRIVER.into(), VOLUMES_PER_SERVER)].into(),
     }
 }
 

@@ -28,7 +28,7 @@ mod provider;
 mod telemetry;
 
 pub use config::Config;
-pub use labels::{CLASS_KIND, InvalidZoneLabel, ZoneLabel, vocabulary};
+pub use labels::{CLASS_KIND, CSI_DRIVER, InvalidZoneLabel, ZoneLabel, vocabulary};
 pub use ownership::{ClusterName, InvalidClusterName};
 pub use price_list::PriceList;
 pub use provider::{HcloudProvider, StartError};

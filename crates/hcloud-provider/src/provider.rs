@@ -15,7 +15,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use karpenter_types::NodeClaim;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::{Api, ResourceExt};
-use nodeclass_types::HCloudNodeClass;
+use nodeclass_types::{HCloudNodeClass, HCloudNodeClassSpec};
 use operator_runtime::Readiness;
 use operator_runtime::control::{Clients, Mirror};
 use parking_lot::Mutex;
@@ -33,6 +33,9 @@ const PRICES_MAX_AGE: Duration = Duration::from_hours(1);
 const PRICES_RETRY: Duration = Duration::from_secs(10);
 /// How long a server that was seen is taken to exist, which bounds the requests of a stuck drain.
 const PRESENCE_MEMORY: Duration = Duration::from_mins(1);
+
+/// How long after its start a claim's launch may still be repeated.
+const ORDER_MEMORY: Duration = Duration::from_hours(1);
 
 /// Why the provider cannot start.
 #[derive(Debug, thiserror::Error)]
@@ -57,6 +60,8 @@ pub struct HcloudProvider {
     pub(crate) groups: PlacementGroups,
     /// The claims whose last order may have produced a server that we have not seen.
     pub(crate) unconfirmed: Cooldowns<String>,
+    /// The claims for which an order was accepted, or may have been.
+    pub(crate) ordered: Cooldowns<String>,
     pub(crate) present: Cooldowns<String>,
     pub(crate) started: Timestamp,
     prices: PriceCache<LivePrices>,
@@ -85,6 +90,7 @@ impl HcloudProvider {
             stock: Stock::new(config.sold_out_for),
             groups: PlacementGroups::default(),
             unconfirmed: Cooldowns::new(config.order_settles),
+            ordered: Cooldowns::new(config.start_timeout + ORDER_MEMORY),
             present: Cooldowns::new(PRESENCE_MEMORY),
             started: Timestamp::now(),
             prices: PriceCache::new(LivePrices(hcloud.clone()), PRICES_MAX_AGE, PRICES_RETRY),
@@ -110,13 +116,17 @@ impl HcloudProvider {
     }
 
     pub(crate) async fn prices(&self) -> Result<Arc<PriceList>, ProviderError> {
-        let (prices, freshness) = self.prices.get(Instant::now()).await?;
+        let (prices, freshness) = self.prices.get(Instant::now).await?;
         telemetry::prices_served(freshness);
         Ok(prices)
     }
 
     pub(crate) fn zone_label(&self) -> ZoneLabel {
         self.zone_label.lock().0
+    }
+
+    pub(crate) fn class_spec(&self, name: &str) -> Option<HCloudNodeClassSpec> {
+        self.classes.get(&ObjectRef::new(name))?.spec.clone()
     }
 
     pub(crate) fn usable_class(&self, name: &str) -> Result<UsableClass, LaunchError> {

@@ -58,7 +58,11 @@ pub fn empty_nodes(snapshot: &Snapshot, policy: RemovalPolicy, now: Timestamp) -
     let plan = std::cell::LazyCell::new(|| provision(snapshot));
     let needed =
         std::cell::LazyCell::new(|| plan.fits.iter().map(|fit| fit.node).collect::<HashSet<_>>());
-    let place_is_wanted = || plan.unplaced.iter().any(|pods| pods.reason.is_at_limit());
+    let mut wanted = HashMap::new();
+    let mut place_is_wanted = |pool: &Pool| {
+        let is_wanted = || plan.unplaced.iter().any(|pods| pods.reason.needs_a_place_in(&pool.name));
+        *wanted.entry(pool.name.clone()).or_insert_with(is_wanted)
+    };
     let mut allowances = HashMap::new();
 
     let judge = |(index, node, pool): (usize, &Node, &Pool)| {
@@ -70,7 +74,7 @@ pub fn empty_nodes(snapshot: &Snapshot, policy: RemovalPolicy, now: Timestamp) -
                 Verdict::Protected
             } else if needed.contains(&index) {
                 Verdict::Needed
-            } else if policy.has_paid_time_left(node, now) && !place_is_wanted() {
+            } else if policy.has_paid_time_left(node, now) && !place_is_wanted(pool) {
                 Verdict::PaidFor
             } else {
                 let allowance = (allowances.entry(pool.name.clone()))

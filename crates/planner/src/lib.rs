@@ -7,7 +7,7 @@
 //! use std::sync::Arc;
 //!
 //! use cloud_provider::{HourlyPrice, Offering};
-//! use planner::{PodGroup, PodShape, Pool, Snapshot, provision};
+//! use planner::{Pod, PodGroup, PodShape, Pool, Snapshot, provision};
 //! use scheduling_requirements::Resources;
 //!
 //! let offering = |name: &str, cores, price| {
@@ -24,11 +24,11 @@
 //! };
 //! let offerings = vec![offering("small", "2", 10), offering("large", "8", 50)];
 //! let requests = Resources::parse([("cpu", "1"), ("pods", "1")]).unwrap();
-//! let shape = Arc::new(PodShape { requests, ..PodShape::default() });
+//! let pod = Pod { shape: Arc::new(PodShape { requests, ..PodShape::default() }), ..Pod::default() };
 //!
 //! let plan = provision(&Snapshot {
 //!     pools: vec![Pool { name: "default".into(), offerings, ..Pool::default() }],
-//!     pending: vec![PodGroup { shape, count: 8, ..PodGroup::default() }],
+//!     pending: vec![PodGroup { pod, count: 8, ..PodGroup::default() }],
 //!     ..Snapshot::default()
 //! });
 //! // Four small servers cost less than one large one.
@@ -41,16 +41,22 @@ mod emptiness;
 mod packing;
 mod plan;
 mod pod;
+mod policy;
 mod pool;
 mod provision;
 mod rejection;
 mod snapshot;
+mod volumes;
 
 pub use budget::Budget;
 pub use emptiness::{EmptyNode, RemovalPolicy, Verdict, empty_nodes};
 pub use plan::{Fit, Launch, Placement, Plan, Reservation, Unplaced};
-pub use pod::{ASSUMED_MEMORY, NODE_NAME_FIELD, PodShape, Repulsion, ShapeId, UnsupportedRule};
+pub use pod::{
+    ASSUMED_MEMORY, HostPort, NODE_NAME_FIELD, PodSelector, PodShape, PodTerm, ShapeId, Spread,
+};
+pub use policy::{MinValuesPolicy, Policy, PreferencePolicy, UnknownPolicy};
 pub use pool::Pool;
 pub use provision::provision;
-pub use rejection::{PoolRejection, Rejection};
-pub use snapshot::{Node, Phase, PodGroup, Resident, Role, Snapshot};
+pub use rejection::{PoolRejection, Rejection, TopologyRule, Unplannable};
+pub use snapshot::{Node, Phase, Pod, PodGroup, Resident, Role, Snapshot};
+pub use volumes::{Storage, VolumeProblem, Volumes, claim_names};

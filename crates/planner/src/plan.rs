@@ -18,6 +18,9 @@ pub struct Plan {
     pub fits: Vec<Fit>,
     /// The pods that stay pending.
     pub unplaced: Vec<Unplaced>,
+    /// No set of new nodes could run the pods of the launches for less. It leaves weights,
+    /// preferences and the rules between zones aside, so the best valid plan may cost more.
+    pub lower_bound: HourlyPrice,
 }
 
 impl Plan {
@@ -34,8 +37,11 @@ pub struct Launch {
     pub pool: usize,
     /// What to buy.
     pub offering: Arc<Offering>,
-    /// The same instance type in other places, each just as good and as cheap.
+    /// What else would do: the same instance type in other places at the same price or, in a pool
+    /// with `minValues`, everything that holds the pods.
     pub alternatives: Vec<Arc<Offering>>,
+    /// Whether those fall short of the pool's `minValues`.
+    pub relaxes_min_values: bool,
     /// The labels that come from the pool rather than from the offering.
     pub labels: Labels,
     /// What its pods and DaemonSets take.

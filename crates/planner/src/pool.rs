@@ -8,7 +8,7 @@ use cloud_provider::{ClassKind, Offering, Vocabulary};
 use karpenter_types::{NodeClaimTemplate, NodePool};
 use scheduling_requirements::{Requirement, Requirements, Resources, SmolStr, Taint, keys, labels};
 
-use crate::Budget;
+use crate::{Budget, ShapeId};
 
 const REQUIREMENTS: &str = "spec.template.spec.requirements";
 const LABELS: &str = "spec.template.metadata.labels";
@@ -30,6 +30,8 @@ pub struct Pool {
     pub offerings: Vec<Arc<Offering>>,
     /// Why it launches nothing at present, if so.
     pub unusable: Option<String>,
+    /// The pods that it launches nothing for, because its nodes have turned out not to take them.
+    pub barred: Vec<ShapeId>,
     /// How long a node must be empty before it goes. With `None` it never does.
     pub consolidate_after: Option<Duration>,
     /// How many empty nodes may be going at once.
@@ -37,6 +39,10 @@ pub struct Pool {
 }
 
 impl Pool {
+    pub(crate) fn bars(&self, id: ShapeId) -> bool {
+        self.barred.iter().any(|barred| barred.shape() == id.shape())
+    }
+
     /// Checks `pool` for what its schema cannot, and converts it. It has no offerings yet.
     pub fn new(
         pool: &NodePool,
@@ -68,6 +74,7 @@ impl Pool {
             taints: template.spec.taints.iter().map(convert::taint).collect(),
             limits: convert::resources("spec.limits", &spec.limits)?,
             offerings: Vec::new(),
+            barred: Vec::new(),
             unusable: is_static.then(|| "pools with spec.replicas are not supported".to_owned()),
             consolidate_after: spec.disruption.consolidate_after.duration().filter(|_| !is_static),
             budgets: spec.disruption.budgets.iter().filter_map(Budget::for_empty_nodes).collect(),

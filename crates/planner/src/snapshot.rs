@@ -1,12 +1,15 @@
 //! Everything that the planner knows of a cluster.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cloud_provider::Vocabulary;
+use cloud_provider::{Vocabulary, VolumeCounts, convert};
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1 as core;
+use karpenter_types::names::annotation::DO_NOT_DISRUPT;
 use scheduling_requirements::{Labels, Resources, SmolStr, Taint, keys};
 
-use crate::{NODE_NAME_FIELD, PodShape, Pool, Reservation};
+use crate::{NODE_NAME_FIELD, PodShape, Policy, Pool, Reservation, Volumes};
 
 /// A cluster at one moment. A plan refers to its pools, nodes and pod groups by position.
 #[derive(Clone, Debug, Default)]
@@ -18,24 +21,37 @@ pub struct Snapshot {
     /// The nodes that exist or are on their way, oldest first.
     pub nodes: Vec<Node>,
     /// The pod of each DaemonSet.
-    pub daemon_sets: Vec<Arc<PodShape>>,
+    pub daemon_sets: Vec<Pod>,
     /// The pods that need a node. Among equals, earlier groups are served first.
     pub pending: Vec<PodGroup>,
     /// The most nodes that there may be, those in `nodes` included.
     pub node_limit: Option<u32>,
+    /// The labels of each namespace. One that is not listed has only the label with its name.
+    pub namespaces: BTreeMap<SmolStr, Labels>,
+    /// How strictly to read the soft parts of pods and pools.
+    pub policy: Policy,
 }
 
-/// Some pods that are alike in everything that scheduling looks at.
+/// A pod, or any of several that scheduling cannot tell apart.
+#[derive(Clone, Debug, Default)]
+pub struct Pod {
+    /// Its namespace.
+    pub namespace: SmolStr,
+    /// Its labels.
+    pub labels: Arc<Labels>,
+    /// What it needs.
+    pub shape: Arc<PodShape>,
+}
+
+/// Some pods that need a node.
 #[derive(Clone, Debug, Default)]
 pub struct PodGroup {
-    /// Their namespace.
-    pub namespace: SmolStr,
     /// What to call them: a workload's name, or a pod's.
     pub name: SmolStr,
-    /// Their labels.
-    pub labels: Arc<Labels>,
-    /// What each needs.
-    pub shape: Arc<PodShape>,
+    /// Each of them.
+    pub pod: Pod,
+    /// What the volumes of each ask of its node.
+    pub volumes: Volumes,
     /// How many there are.
     pub count: u32,
 }
@@ -59,6 +75,10 @@ pub struct Node {
     pub allocatable: Resources,
     /// The pods that take room on it.
     pub residents: Vec<Resident>,
+    /// For each CSI driver that has registered on it, how many volumes it can attach.
+    pub volume_limits: VolumeCounts,
+    /// For each CSI driver, how many volumes its residents use.
+    pub volumes: VolumeCounts,
     /// The pods that it was bought for.
     pub reservations: Vec<Reservation>,
     /// Whether it or one of its pods asks not to be disrupted.
@@ -70,6 +90,35 @@ pub struct Node {
 }
 
 impl Node {
+    /// A Node as it is now, with no residents yet.
+    pub fn new(node: &core::Node) -> Self {
+        let name = node.metadata.name.as_deref().unwrap_or_default();
+        let mut labels = scheduling_requirements::labels(node.metadata.labels.iter().flatten());
+        labels.insert(NODE_NAME_FIELD.into(), name.into());
+        let status = node.status.as_ref();
+        let amounts = |list: Option<_>| {
+            convert::resources("", list.into_iter().flatten()).unwrap_or_default()
+        };
+        let mut conditions =
+            status.into_iter().flat_map(|status| status.conditions.iter().flatten());
+        let is_ready = conditions.any(|each| each.type_ == "Ready" && each.status == "True");
+        let protection = node.metadata.annotations.as_ref().and_then(|all| all.get(DO_NOT_DISRUPT));
+        Self {
+            name: name.into(),
+            phase: match (&node.metadata.deletion_timestamp, is_ready) {
+                (Some(_), _) => Phase::Draining,
+                (None, true) => Phase::Running,
+                (None, false) => Phase::NotReady,
+            },
+            labels,
+            taints: convert::node_taints(node),
+            capacity: amounts(status.and_then(|status| status.capacity.as_ref())),
+            allocatable: amounts(status.and_then(|status| status.allocatable.as_ref())),
+            protected: protection.is_some_and(|value| value == "true"),
+            ..Self::default()
+        }
+    }
+
     /// Adds the labels that every node of ours has once it has started as `name`.
     pub fn add_started_labels(labels: &mut Labels, name: &str) {
         let started = [
@@ -108,6 +157,11 @@ pub enum Phase {
 }
 
 impl Phase {
+    /// Whether the node is on its way in.
+    pub fn is_coming(self) -> bool {
+        matches!(self, Self::Stalled | Self::Starting)
+    }
+
     /// Whether the node is on its way out.
     pub fn is_leaving(self) -> bool {
         matches!(self, Self::Draining | Self::Closed)
@@ -117,10 +171,12 @@ impl Phase {
 /// A pod that is bound to a node and has not finished.
 #[derive(Clone, Debug)]
 pub struct Resident {
-    /// What it takes.
-    pub shape: Arc<PodShape>,
+    /// The pod.
+    pub pod: Pod,
     /// Why it is there.
     pub role: Role,
+    /// Whether it is being deleted, so that it no longer counts for a spread.
+    pub is_terminating: bool,
 }
 
 /// Why a pod is on a node.

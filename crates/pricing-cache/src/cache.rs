@@ -30,12 +30,9 @@ pub struct PriceCache<S: PriceSource> {
     source: S,
     max_age: Duration,
     retry_after: Duration,
-    state: Mutex<State<S>>,
-}
-
-struct State<S: PriceSource> {
-    list: Option<(Instant, Arc<S::List>)>,
-    failure: Option<(Instant, S::Error)>,
+    list: parking_lot::Mutex<Option<(Instant, Arc<S::List>)>>,
+    /// Held during a fetch.
+    last_failure: Mutex<Option<(Instant, S::Error)>>,
 }
 
 impl<S: PriceSource> PriceCache<S> {
@@ -45,27 +42,48 @@ impl<S: PriceSource> PriceCache<S> {
             source,
             max_age,
             retry_after,
-            state: Mutex::new(State { list: None, failure: None }),
+            list: parking_lot::Mutex::new(None),
+            last_failure: Mutex::new(None),
         }
     }
 
-    /// The best list there is at `now`. It fails only if there has never been one.
-    pub async fn get(&self, now: Instant) -> Result<(Arc<S::List>, Freshness), S::Error> {
-        let mut state = self.state.lock().await;
-        let error = match (&state.list, &state.failure) {
-            (Some((at, list)), _) if now.duration_since(*at) < self.max_age => {
-                return Ok((Arc::clone(list), Freshness::Cached));
+    /// The best list there is. It fails only if there has never been one, and only the caller who
+    /// starts a refresh waits for it if there is an older list.
+    pub async fn get(
+        &self,
+        clock: impl Fn() -> Instant,
+    ) -> Result<(Arc<S::List>, Freshness), S::Error> {
+        let held = || {
+            let (at, list) = self.list.lock().clone()?;
+            Some((
+                list,
+                if clock().duration_since(at) < self.max_age {
+                    Freshness::Cached
+                } else {
+                    Freshness::Stale
+                },
+            ))
+        };
+        let mut last_failure = match (held(), self.last_failure.try_lock()) {
+            (Some(served @ (_, Freshness::Cached)), _) | (Some(served), None) => return Ok(served),
+            (_, Some(guard)) => guard,
+            (None, None) => self.last_failure.lock().await,
+        };
+        let error = match (held(), &*last_failure) {
+            (Some(served @ (_, Freshness::Cached)), _) => return Ok(served),
+            (_, Some((at, error))) if clock().duration_since(*at) < self.retry_after => {
+                error.clone()
             }
-            (_, Some((at, error))) if now.duration_since(*at) < self.retry_after => error.clone(),
             _ => match self.source.fetch().await.map(Arc::new) {
                 Ok(list) => {
-                    *state = State { list: Some((now, Arc::clone(&list))), failure: None };
+                    *self.list.lock() = Some((clock(), Arc::clone(&list)));
                     return Ok((list, Freshness::Fetched));
                 }
-                Err(error) => state.failure.insert((now, error)).1.clone(),
+                // Counted from now, as the failure may have been a long timeout.
+                Err(error) => last_failure.insert((clock(), error)).1.clone(),
             },
         };
-        state.list.as_ref().map(|(_, list)| (Arc::clone(list), Freshness::Stale)).ok_or(error)
+        held().ok_or(error)
     }
 }
 
@@ -85,6 +103,18 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn the_pause_after_a_failure_starts_when_the_fetch_ends() {
+        let cache = PriceCache::new(
+            Scripted(vec![Err("slow")].into_iter().into()),
+            Duration::MAX,
+            Duration::from_secs(10),
+        );
+        let (start, is_fetched) = (Instant::now(), || cache.source.0.lock().len() == 0);
+        let clock = || start + Duration::from_secs(if is_fetched() { 30 } else { 0 });
+        assert_eq!([cache.get(clock).await, cache.get(clock).await], [Err("slow"), Err("slow")]);
+    }
+
+    #[tokio::test]
     async fn an_outage_is_bridged_with_the_last_list_and_not_hammered() {
         let answers = vec![Err("down"), Ok(1), Err("down again"), Ok(2)];
         let (max_age, retry_after) = (Duration::from_secs(100), Duration::from_secs(10));
@@ -99,7 +129,7 @@ mod tests {
             (119, Ok((1, Freshness::Stale))),
             (120, Ok((2, Freshness::Fetched))),
         ] {
-            let served = cache.get(start + Duration::from_secs(second)).await;
+            let served = cache.get(|| start + Duration::from_secs(second)).await;
             assert_eq!(served.map(|(list, freshness)| (*list, freshness)), expected, "at {second}");
         }
     }

@@ -24,7 +24,7 @@
 //! let sold_out = Cooldowns::new(Duration::from_mins(5));
 //! sold_out.start("small", Instant::now());
 //!
-//! let (list, freshness) = prices.get(Instant::now()).await?;
+//! let (list, freshness) = prices.get(Instant::now).await?;
 //! let in_stock = list.iter().find(|(name, _)| !sold_out.is_active(name, Instant::now()));
 //! assert_eq!((in_stock, freshness), (Some(&("large", 16)), Freshness::Fetched));
 //! # Ok(())

@@ -205,6 +205,14 @@ impl Requirement {
         }
     }
 
+    /// The values that it allows, if they are few enough to list and the label must be there.
+    pub fn listed_values(&self) -> Option<&BTreeSet<SmolStr>> {
+        match &self.values {
+            Values::Only(values) if !self.may_be_absent => Some(values),
+            _ => None,
+        }
+    }
+
     /// The same requirement where each listed value also stands for its `synonyms`.
     pub fn with_synonyms<S>(&self, synonyms: impl Fn(&str) -> S) -> Self
     where

@@ -1,5 +1,6 @@
 //! Pods and DaemonSets in compact form. Whole Pods are never kept: identical ones share one shape.
 
+mod entry;
 mod interner;
 pub(crate) mod pod;
 
@@ -8,15 +9,16 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::DaemonSet;
-use k8s_openapi::api::core::v1::{ObjectReference, Pod, PodSpec, PodStatus};
+use k8s_openapi::api::core::v1::{ObjectReference, Pod};
 use kube::runtime::watcher::Event;
 use kube::{Resource, ResourceExt};
 use planner::{PodShape, Role};
 use scheduling_requirements::{Labels, SmolStr, labels};
+use tokio::time::Instant;
 
+use self::entry::shape_of;
+pub(crate) use self::entry::{PodEntry, Waiting};
 use self::interner::Interner;
-use self::pod::Protection;
-use crate::objects;
 
 /// The name of a namespaced object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,31 +27,17 @@ pub(crate) struct Key {
     pub name: SmolStr,
 }
 
-/// A pod that takes room on a node, or waits for a new one.
-#[derive(Clone)]
-pub(crate) struct PodEntry {
-    pub uid: Arc<str>,
-    pub created: Timestamp,
-    pub node: Option<SmolStr>,
-    pub shape: Arc<PodShape>,
-    pub labels: Arc<Labels>,
-    pub role: Role,
-    pub protection: Protection,
-    /// Whether it, or its successor, needs another node if its own goes.
-    pub is_reschedulable: bool,
-    /// The DaemonSet that owns it.
-    daemon_set: Option<SmolStr>,
-}
-
 pub(crate) struct Index {
     pods: Listed<PodEntry>,
-    daemon_sets: Listed<Arc<PodShape>>,
+    daemon_sets: Listed<planner::Pod>,
     shapes: Interner<PodShape>,
     labels: Interner<Labels>,
     /// When each node last gained or lost a workload pod.
     last_pod_event: HashMap<SmolStr, Timestamp>,
     /// What happened before this is unknown, so no node counts as quiet for longer.
     complete_since: Timestamp,
+    /// When a pod that waits was last written to, which shows that kube-scheduler is at work.
+    pub last_attempt: Instant,
 }
 
 /// The entries of one kind, which a relist replaces only once it is complete.
@@ -118,6 +106,7 @@ impl Index {
             labels: Interner::default(),
             last_pod_event: HashMap::new(),
             complete_since: Timestamp::now(),
+            last_attempt: Instant::now(),
         }
     }
 
@@ -144,16 +133,25 @@ impl Index {
         self.last_pod_event
             .extend(changed.chain(&was_busy).map(|node| (node.clone(), Timestamp::now())));
 
-        let waiting =
-            |entry: Option<PodEntry>| entry.filter(|pod| pod.node.is_none()).map(|pod| pod.uid);
+        if [&old, &new].into_iter().flatten().any(|pod| pod.waiting.is_some()) {
+            self.last_attempt = Instant::now();
+        }
+        let waiting = |entry: Option<PodEntry>| {
+            entry.filter(|pod| pod.node.is_none() && pod.role == Role::Workload).map(|pod| pod.uid)
+        };
         let (old, new) = (waiting(old), waiting(new));
         is_relist || (new.is_some() && new != old)
     }
 
     pub(crate) fn apply_daemon_set_event(&mut self, event: Event<DaemonSet>) {
         self.daemon_sets.apply(event, |daemon_set| {
-            let spec = daemon_set.spec.as_ref()?.template.spec.as_ref()?;
-            Some(Arc::new(shape_of(&daemon_set.namespace()?, spec, None)))
+            let (template, namespace) =
+                (&daemon_set.spec.as_ref()?.template, daemon_set.namespace()?);
+            let labels = labels(
+                template.metadata.iter().flat_map(|metadata| metadata.labels.iter().flatten()),
+            );
+            let shape = Arc::new(shape_of(&namespace, &labels, template.spec.as_ref()?, None));
+            Some(planner::Pod { namespace: namespace.into(), labels: Arc::new(labels), shape })
         });
     }
 
@@ -163,7 +161,7 @@ impl Index {
 
     /// The pod of each DaemonSet. Admission may add to a template's requests, so those of its
     /// newest pod are taken where there is one.
-    pub(crate) fn daemon_shapes(&self) -> Vec<Arc<PodShape>> {
+    pub(crate) fn daemon_pods(&self) -> Vec<planner::Pod> {
         let mut newest: HashMap<_, &PodEntry> = HashMap::new();
         for (key, pod) in self.pods() {
             let Some(owner) = &pod.daemon_set else { continue };
@@ -172,16 +170,21 @@ impl Index {
                 *entry = pod;
             }
         }
-        let shape = |(key, template): (&Key, &Arc<PodShape>)| match newest
-            .get(&(&key.namespace, &key.name))
-        {
-            Some(pod) => Arc::new(PodShape {
-                requests: pod.shape.requests.clone(),
-                ..PodShape::clone(template)
-            }),
-            None => Arc::clone(template),
+        let admitted = |(key, template): (&Key, &planner::Pod)| {
+            let mut pod = template.clone();
+            if let Some(newest) = newest
+                .get(&(&key.namespace, &key.name))
+                .filter(|it| it.shape.requests != pod.shape.requests)
+            {
+                Arc::make_mut(&mut pod.shape).requests = newest.shape.requests.clone();
+            }
+            pod
         };
-        self.daemon_sets.entries.iter().map(shape).collect()
+        self.daemon_sets.entries.iter().map(admitted).collect()
+    }
+
+    pub(crate) fn daemon_templates(&self) -> impl Iterator<Item = &planner::Pod> {
+        self.daemon_sets.entries.values()
     }
 
     pub(crate) fn quiet_since(&self, node: &str) -> Timestamp {
@@ -191,44 +194,4 @@ impl Index {
     pub(crate) fn retain_nodes(&mut self, exists: impl Fn(&str) -> bool) {
         self.last_pod_event.retain(|node, _| exists(node));
     }
-}
-
-impl PodEntry {
-    fn new(
-        pod: &Pod,
-        shapes: &mut Interner<PodShape>,
-        label_sets: &mut Interner<Labels>,
-    ) -> Option<Self> {
-        let spec = pod.spec.as_ref()?;
-        let node = spec.node_name.as_deref().filter(|name| !name.is_empty());
-        if pod::has_finished(pod) || (node.is_none() && !pod::is_provisionable(pod)) {
-            return None;
-        }
-        let mut shape = shape_of(&pod.namespace()?, spec, pod.status.as_ref());
-        let daemon_set = pod::owner(pod, "DaemonSet");
-        if daemon_set.is_some() {
-            // Each names its own node there, which would keep them from sharing a shape.
-            shape.required.clear();
-        }
-        Some(Self {
-            uid: pod.uid()?.into(),
-            created: objects::created(pod),
-            node: node.map(Into::into),
-            shape: shapes.intern(shape),
-            labels: label_sets.intern(labels(pod.labels())),
-            role: pod::role(pod),
-            protection: Protection::of(pod),
-            is_reschedulable: pod::is_reschedulable(pod),
-            daemon_set: daemon_set.map(Into::into),
-        })
-    }
-
-    /// The node that it keeps from being empty.
-    pub(crate) fn occupied(&self) -> Option<&SmolStr> {
-        self.node.as_ref().filter(|_| self.role == Role::Workload)
-    }
-}
-
-fn shape_of(namespace: &str, spec: &PodSpec, status: Option<&PodStatus>) -> PodShape {
-    PodShape::new(namespace, spec, status).unwrap_or_else(|error| PodShape::invalid(error, spec))
 }

@@ -39,14 +39,15 @@ pub(crate) fn role(pod: &Pod) -> Role {
     }
 }
 
-/// Whether kube-scheduler has tried this unbound pod and is not making room for it by preemption.
-pub(crate) fn is_provisionable(pod: &Pod) -> bool {
-    let Some(status) = &pod.status else { return false };
-    let was_refused = status.conditions.iter().flatten().any(|condition| {
-        condition.type_ == "PodScheduled" && condition.reason.as_deref() == Some("Unschedulable")
-    });
-    let is_nominated = status.nominated_node_name.as_ref().is_some_and(|node| !node.is_empty());
-    was_refused && !is_nominated && role(pod) == Role::Workload
+/// Whether kube-scheduler has tried this unbound pod and found no node.
+pub(crate) fn was_refused(pod: &Pod) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    conditions
+        .any(|each| each.type_ == "PodScheduled" && each.reason.as_deref() == Some("Unschedulable"))
+}
+
+pub(crate) fn nominated_node(pod: &Pod) -> Option<&str> {
+    pod.status.as_ref()?.nominated_node_name.as_deref().filter(|node| !node.is_empty())
 }
 
 /// A StatefulSet makes the successor only when its pod has gone, so a terminating one still counts.

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{Step, give_up};
 use crate::context::{Context, Result};
-use crate::objects::{claim_conditions, created, since};
+use crate::objects::{AWAITING, claim_conditions, created, since};
 use crate::pool_status::{self, Outcome};
 
 pub(super) async fn run(context: &Context, claim: &mut NodeClaim) -> Result<Step> {
@@ -20,7 +20,7 @@ pub(super) async fn run(context: &Context, claim: &mut NodeClaim) -> Result<Step
                 claim,
                 LAUNCHED,
                 Status::Unknown,
-                "AwaitingReconciliation",
+                AWAITING,
                 "the machine is being ordered",
             )
             .await?;
@@ -59,6 +59,8 @@ pub(super) async fn run(context: &Context, claim: &mut NodeClaim) -> Result<Step
 }
 
 async fn record(context: &Context, claim: &mut NodeClaim, instance: Instance) -> Result<()> {
+    // Anyone may have written to the claim while its machine started.
+    *claim = context.api().get(&claim.name_any()).await?;
     let class = (context.provider.class_kind().label_key(), claim.spec.node_class_ref.name.clone());
     let provided = instance.labels.iter().map(|(key, value)| (key.to_string(), value.to_string()));
     let mut labels: std::collections::BTreeMap<_, _> = provided.chain([class]).collect();

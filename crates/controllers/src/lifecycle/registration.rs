@@ -17,8 +17,8 @@ use super::{Step, give_up};
 use crate::context::{Context, Result};
 use crate::objects::{self, label};
 use crate::pool_status::{self, Outcome};
-use crate::telemetry;
 use crate::view::RESERVATIONS;
+use crate::{steering, telemetry};
 
 /// On a Node: `"true"` if something else applies the claim's taints.
 const DO_NOT_SYNC_TAINTS: &str = "karpenter.sh/do-not-sync-taints";
@@ -64,7 +64,8 @@ async fn register(context: &Context, claim: &mut NodeClaim, node: &Node) -> Resu
 
     // Done only once: a startup taint that has been lifted since must not come back.
     if label(node, keys::REGISTERED) != Some("true") || !objects::has_finalizer(node) {
-        patch(&context.api(), node, adoption(claim, node)).await?;
+        let hold = steering::hold_for(context, claim, node);
+        patch(&context.api(), node, adoption(claim, node, hold)).await?;
         let is_tainted = !claim.spec.taints.is_empty() || !claim.spec.startup_taints.is_empty();
         if !objects::has_taint(node, UNREGISTERED) {
             let risk = if is_tainted { "the pool's taints" } else { "the pool's labels" };
@@ -82,10 +83,11 @@ async fn register(context: &Context, claim: &mut NodeClaim, node: &Node) -> Resu
 }
 
 /// One write, so that no pod can be bound between losing one taint and gaining the others.
-fn adoption(claim: &NodeClaim, node: &Node) -> serde_json::Value {
+fn adoption(claim: &NodeClaim, node: &Node, hold: Option<Taint>) -> serde_json::Value {
     let mut taints = objects::taints(node).to_vec();
     taints.retain(|taint| taint.key != UNREGISTERED);
     if label(node, DO_NOT_SYNC_TAINTS) != Some("true") {
+        taints.extend(hold.filter(|hold| !objects::has_taint(node, &hold.key)));
         for wanted in claim.spec.taints.iter().chain(&claim.spec.startup_taints).map(convert::taint)
         {
             let (key, effect) = (wanted.key.to_string(), wanted.effect.as_str().to_owned());

@@ -1,7 +1,10 @@
 //! Writes a planned launch as a NodeClaim.
 
+use std::collections::BTreeSet;
+
 use cloud_provider::convert;
 use karpenter_types::names::TERMINATION_FINALIZER;
+use karpenter_types::names::annotation::MIN_VALUES_RELAXED;
 use karpenter_types::{NodeClaim, NodeClaimSpec, NodePool};
 use kube::ResourceExt;
 use planner::{Launch, Snapshot};
@@ -21,10 +24,19 @@ pub(super) fn build(pool: &NodePool, snapshot: &Snapshot, launch: &Launch) -> No
     // which is cheaper than whichever larger type would take them as they are.
     let offerings = || std::iter::once(&launch.offering).chain(&launch.alternatives);
     let mut requirements = Requirements::from_labels(&launch.labels);
-    for key in [keys::INSTANCE_TYPE, keys::ZONE, keys::CAPACITY_TYPE, keys::ARCH] {
-        if launch.offering.labels.contains_key(key) {
-            requirements
-                .add(key, Requirement::one_of(offerings().filter_map(|each| each.labels.get(key))));
+    let pools = &snapshot.pools[launch.pool].requirements;
+    let with_min_values =
+        pools.iter().filter(|(_, each)| each.min_values().is_some()).map(|(key, _)| key);
+    for key in [keys::INSTANCE_TYPE, keys::ZONE, keys::CAPACITY_TYPE, keys::ARCH]
+        .into_iter()
+        .chain(with_min_values)
+    {
+        let values: BTreeSet<_> = offerings().filter_map(|each| each.labels.get(key)).collect();
+        let possible = u32::try_from(values.len()).unwrap_or(u32::MAX);
+        let min_values =
+            pools.get(key).and_then(Requirement::min_values).map(|wanted| wanted.min(possible));
+        if possible > 0 {
+            requirements.add(key, Requirement::one_of(values).with_min_values(min_values));
         }
     }
     let requirements = snapshot.vocabulary.resolve(&requirements);
@@ -41,6 +53,9 @@ pub(super) fn build(pool: &NodePool, snapshot: &Snapshot, launch: &Launch) -> No
     let reservations: Vec<_> = launch.reservations.iter().map(ToString::to_string).collect();
     claim.annotations_mut().clone_from(&template.metadata.annotations);
     claim.annotations_mut().insert(RESERVATIONS.to_owned(), reservations.join(","));
+    claim
+        .annotations_mut()
+        .insert(MIN_VALUES_RELAXED.to_owned(), launch.relaxes_min_values.to_string());
     claim.finalizers_mut().push(TERMINATION_FINALIZER.to_owned());
     claim.owner_references_mut().extend(blocking_owner(pool));
     claim

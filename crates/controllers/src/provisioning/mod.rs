@@ -1,5 +1,6 @@
 //! Gathers pending pods into batches, plans for each batch, and creates the claims.
 
+mod bars;
 mod batch;
 mod claim;
 
@@ -11,11 +12,12 @@ use kube::ResourceExt;
 use kube::api::{ListParams, PostParams};
 use kube::core::DeserializeGuard;
 use operator_runtime::control::Event;
-use planner::{Launch, Placement, Plan, PodShape, PoolRejection, Rejection};
+use planner::{Launch, Phase, Placement, Plan, PodShape, PoolRejection, Rejection};
 use scheduling_requirements::keys;
 use std::time::Duration;
 use tokio::time::Instant;
 
+use self::bars::Bars;
 use crate::context::{Context, Result};
 use crate::telemetry;
 use crate::view::{self, View};
@@ -25,25 +27,31 @@ const FAILURE_REPEAT: Duration = Duration::from_mins(5);
 
 pub(crate) async fn run(context: &Context) {
     let settings = context.settings;
+    let mut bars = Bars::new(settings.bar);
     loop {
         _ = tokio::time::timeout(settings.replan, context.batch.notified()).await;
         batch::wait_until_closed(&context.batch, settings.batch_idle, settings.batch_max).await;
-        if let Err(error) = pass(context).await {
+        if let Err(error) = pass(context, &mut bars).await {
             tracing::error!(%error, "cannot provision; will try again");
         }
     }
 }
 
-async fn pass(context: &Context) -> Result<()> {
-    let view = View::take(context).await;
-    if view.pending.is_empty() {
-        telemetry::unschedulable(0);
-        return Ok(());
-    }
+async fn pass(context: &Context, bars: &mut Bars) -> Result<()> {
     let started = Instant::now();
+    let mut view = View::take(context).await;
+    bars.apply(context, &mut view);
     let plan = view::decide(&view.snapshot, planner::provision).await;
     let took = started.elapsed();
-    telemetry::planned(took, plan.unplaced.len());
+    if view.pending.is_empty() {
+        telemetry::unschedulable(0);
+    } else {
+        telemetry::planned(took, plan.unplaced.len());
+    }
+    if bars.learn(&view, &plan) {
+        context.batch.notify_one();
+        return Ok(());
+    }
 
     if !plan.launches.is_empty() {
         if !knows_every_claim(context, &view).await? {
@@ -55,6 +63,7 @@ async fn pass(context: &Context) -> Result<()> {
             nodes = plan.launches.len(),
             unplaced = plan.unplaced.len(),
             hourly_cost = %plan.hourly_cost(),
+            lower_bound = %plan.lower_bound,
             duration = ?took,
             "planned new nodes",
         );
@@ -64,6 +73,20 @@ async fn pass(context: &Context) -> Result<()> {
             .await;
     }
     report(context, &view, &plan);
+    cancel_unwanted(context, &view, &plan).await
+}
+
+/// A launch that is being retried would buy its server whenever it succeeds, pods or no pods.
+async fn cancel_unwanted(context: &Context, view: &View, plan: &Plan) -> Result<()> {
+    for (position, (member, node)) in view.members.iter().zip(&view.snapshot.nodes).enumerate() {
+        let is_ours_to_cancel =
+            node.phase == Phase::Stalled && !node.reservations.is_empty() && member.node.is_none();
+        if let Some(claim) = member.claim.as_ref().filter(|_| is_ours_to_cancel)
+            && !plan.fits.iter().any(|fit| fit.node == position)
+        {
+            context.delete_claim(claim, "unneeded").await?;
+        }
+    }
     Ok(())
 }
 
@@ -111,7 +134,7 @@ fn report(context: &Context, view: &View, plan: &Plan) {
             let empty = pools.iter().filter(|(_, why)| *why == PoolRejection::NoOffering);
             empty_pools.extend(empty.map(|(name, _)| name.as_str()));
         }
-        if !avoids_every_pool(&view.snapshot.pending[unplaced.pods.group].shape) {
+        if !avoids_every_pool(&view.snapshot.pending[unplaced.pods.group].pod.shape) {
             let event = Event::warning(
                 "FailedScheduling",
                 format!("No node can be launched: {}", unplaced.reason),
@@ -144,7 +167,9 @@ fn nominated(kind: &str, name: &str) -> Event {
 }
 
 fn tell(context: &Context, view: &View, pods: &[Placement], event: &Event) {
-    for pod in pods.iter().filter_map(|pods| view.pending[pods.group].clone()) {
-        context.pod_events.publish(pod, event.clone());
+    let unbound =
+        pods.iter().map(|pods| &view.pending[pods.group]).filter(|(_, pod)| pod.node.is_none());
+    for (key, pod) in unbound {
+        context.pod_events.publish(key.pod_reference(&pod.uid), event.clone());
     }
 }

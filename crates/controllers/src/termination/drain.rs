@@ -10,7 +10,7 @@ use kube::api::EvictParams;
 use kube::{Api, Resource, ResourceExt};
 use operator_runtime::control::{Event, OrGone};
 use planner::PodShape;
-use scheduling_requirements::{Effect, Taint, untolerated};
+use scheduling_requirements::{Effect, Labels, Taint, untolerated};
 
 use crate::context::{Context, Freshness, Result};
 use crate::index::pod::{self, Protection};
@@ -123,8 +123,11 @@ impl Drain<'_> {
 
 /// Whether a drain removes `pod` and waits for it. One that tolerates the taint would come back.
 pub(super) fn is_drained(pod: &Pod, stuck_after: Duration) -> bool {
-    let shape =
-        pod.spec.as_ref().and_then(|spec| PodShape::new("", spec, None).ok()).unwrap_or_default();
+    let shape = pod
+        .spec
+        .as_ref()
+        .and_then(|spec| PodShape::new("", &Labels::new(), spec, None).ok())
+        .unwrap_or_default();
     let is_repelled =
         untolerated([&Taint::new(DISRUPTED, Effect::NoSchedule)], &shape.tolerations).is_some();
     let is_stuck = deleted(pod).is_some_and(|due| since(due) > stuck_after);

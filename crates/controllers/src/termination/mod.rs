@@ -13,7 +13,7 @@ use karpenter_types::NodeClaim;
 use karpenter_types::conditions::{self, Status};
 use karpenter_types::names::annotation::TERMINATION_TIMESTAMP;
 use karpenter_types::names::condition::{
-    DISRUPTION_REASON, DRAINED, INSTANCE_TERMINATING, VOLUMES_DETACHED,
+    DISRUPTION_REASON, DRAINED, INSTANCE_TERMINATING, REGISTERED, VOLUMES_DETACHED,
 };
 use karpenter_types::names::taint::DISRUPTED;
 use kube::ResourceExt;
@@ -35,7 +35,8 @@ pub(crate) async fn terminate(context: &Context, mut claim: NodeClaim) -> Result
         return Ok(None);
     }
     // A Node that never registered is not ours to drain. It goes when its machine has.
-    let node = context.read_node(&claim).await?.filter(has_finalizer);
+    let is_registered = reached(&claim, REGISTERED).is_some();
+    let node = context.read_node(&claim).await?.filter(|node| is_registered || has_finalizer(node));
     if let Some(node) = &node
         && reached(&claim, INSTANCE_TERMINATING).is_none()
         && let Some(again) = vacate(context, &mut claim, node).await?
@@ -149,11 +150,14 @@ async fn deadline(context: &Context, claim: &mut NodeClaim) -> Result<Option<Tim
 
 /// Keeps new pods and new connections away from `node`, and marks it as being deleted.
 async fn close(context: &Context, node: &Node) -> Result<()> {
+    // Without the finalizer, which someone may have removed, the Node would go before its pods.
+    let finalizers = objects::finalizers(node, has_finalizer(node) || deleted(node).is_none());
     if !objects::has_taint(node, DISRUPTED)
         || !node.labels().contains_key(EXCLUDE_FROM_LOAD_BALANCERS)
+        || finalizers.len() != node.finalizers().len()
     {
         let changes = json!({
-            "metadata": {"labels": {EXCLUDE_FROM_LOAD_BALANCERS: "karpenter"}},
+            "metadata": {"labels": {EXCLUDE_FROM_LOAD_BALANCERS: "karpenter"}, "finalizers": finalizers},
             "spec": {"taints": objects::disrupted_taints(node, true)},
         });
         patch(&context.api(), node, changes).await?;

@@ -30,12 +30,7 @@ pub(super) async fn awaited(context: &Context, node: &Node) -> Result<Vec<String
             context.client.clone(),
             &pod.namespace().unwrap_or_default(),
         );
-        for volume in pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten()) {
-            let name = match (&volume.persistent_volume_claim, &volume.ephemeral) {
-                (Some(source), _) => source.claim_name.clone(),
-                (None, Some(_)) => format!("{}-{}", pod.name_any(), volume.name),
-                (None, None) => continue,
-            };
+        for name in pod.spec.iter().flat_map(|spec| planner::claim_names(&pod.name_any(), spec)) {
             let bound = api.get_opt(&name).await?.and_then(|claim| claim.spec?.volume_name);
             volumes.retain(|volume| Some(volume) != bound.as_ref());
         }

@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use cloud_provider::convert;
 use k8s_openapi::api::core::v1::Node;
-use karpenter_types::names::annotation::DO_NOT_DISRUPT;
-use karpenter_types::names::condition::{INITIALIZED, INSTANCE_TERMINATING, LAUNCHED, REGISTERED};
+use karpenter_types::names::condition::{INITIALIZED, INSTANCE_TERMINATING, REGISTERED};
 use karpenter_types::names::taint::DISRUPTED;
-use karpenter_types::{NodeClaim, ResourceList, conditions};
+use karpenter_types::{NodeClaim, ResourceList};
 use kube::ResourceExt;
-use planner::{NODE_NAME_FIELD, Phase};
+use planner::Phase;
 use scheduling_requirements::{Quantity, Resources, keys, labels};
 
-use super::pools::Offerings;
+use super::OfferingMemory;
 use crate::context::Context;
 use crate::objects::{self, annotation, created, deleted, label, reached};
+use crate::steering;
 
 /// On a claim: the pods that it was bought for, as a list of [`planner::Reservation`]s.
 pub(crate) const RESERVATIONS: &str = "karpenter.hetzner.cloud/planned-pods";
@@ -57,17 +57,24 @@ impl Member {
         members
     }
 
-    pub(super) fn convert(&self, context: &Context, offerings: &Offerings) -> planner::Node {
+    pub(super) fn convert(&self, context: &Context, offerings: &OfferingMemory) -> planner::Node {
         let node = self.node.as_deref();
         let Some(claim) = self.claim.as_deref() else {
-            return node.map(as_it_is).unwrap_or_default();
+            return node.map(planner::Node::new).unwrap_or_default();
         };
 
         let registered = node.filter(|node| label(*node, keys::REGISTERED) == Some("true"));
         let mut converted = match registered {
-            Some(node) if label(node, keys::INITIALIZED) == Some("true") => as_it_is(node),
+            Some(node) if label(node, keys::INITIALIZED) == Some("true") => {
+                planner::Node::new(node)
+            }
             _ => as_it_will_be(context, claim, registered, offerings),
         };
+        // A node that is held has not begun to take pods.
+        converted.taints.retain(|taint| !steering::is_ours(&taint.key));
+        if converted.phase == Phase::Running && node.is_some_and(steering::is_held) {
+            converted.phase = Phase::Starting;
+        }
         let is_leaving = deleted(claim).is_some()
             || node
                 .is_some_and(|node| deleted(node).is_some() || objects::has_taint(node, DISRUPTED));
@@ -94,45 +101,19 @@ fn amounts(list: Option<&ResourceList>) -> Resources {
     convert::resources("", list.into_iter().flatten()).unwrap_or_default()
 }
 
-/// A Node that is up, or that is not ours.
-fn as_it_is(node: &Node) -> planner::Node {
-    let status = node.status.as_ref();
-    let mut labels = labels(node.labels());
-    labels.insert(NODE_NAME_FIELD.into(), node.name_any().into());
-    planner::Node {
-        name: node.name_any().into(),
-        phase: match (deleted(node), objects::is_ready(node)) {
-            (Some(_), _) => Phase::Draining,
-            (None, true) => Phase::Running,
-            (None, false) => Phase::NotReady,
-        },
-        labels,
-        taints: convert::node_taints(node),
-        capacity: amounts(status.and_then(|status| status.capacity.as_ref())),
-        allocatable: amounts(status.and_then(|status| status.allocatable.as_ref())),
-        protected: annotation(node, DO_NOT_DISRUPT) == Some("true"),
-        ..planner::Node::default()
-    }
-}
-
 /// A node that is on its way, from the best source for each part: the offering that its claim
 /// stands for, then what the launch recorded, then the Node once that has registered.
 fn as_it_will_be(
     context: &Context,
     claim: &NodeClaim,
     node: Option<&Node>,
-    offerings: &Offerings,
+    offerings: &OfferingMemory,
 ) -> planner::Node {
-    let launched = conditions::find(objects::claim_conditions(claim), LAUNCHED);
-    let has_failed = launched.is_some_and(|launched| {
-        launched.status != "True" && launched.reason != "AwaitingReconciliation"
-    });
-    let phase = if has_failed { Phase::Stalled } else { Phase::Starting };
+    let phase = if objects::launch_has_failed(claim) { Phase::Stalled } else { Phase::Starting };
     let mut expected = planner::Node { phase, ..planner::Node::default() };
 
-    let of_class =
-        offerings.get(&claim.spec.node_class_ref.name).and_then(|each| each.as_deref().ok());
-    let choices = context.provider.vocabulary().choices(claim, of_class.unwrap_or_default());
+    let class = &claim.spec.node_class_ref.name;
+    let choices = context.provider.vocabulary().choices(claim, offerings.listed(class));
     if let Some(offering) = choices.unwrap_or_default().first() {
         expected.labels = offering.labels.clone();
         expected.capacity = offering.capacity.clone();
@@ -143,9 +124,12 @@ fn as_it_will_be(
         expected.allocatable = amounts(Some(&status.allocatable));
     }
     expected.labels.extend(labels(claim.labels()));
+    if let Some(instance_type) = expected.labels.get(keys::INSTANCE_TYPE) {
+        expected.allocatable = offerings.room(class, instance_type, &expected.allocatable);
+    }
     expected.taints = claim.spec.taints.iter().map(convert::taint).collect();
 
-    if let Some(real) = node.map(as_it_is) {
+    if let Some(real) = node.map(planner::Node::new) {
         let startup: Vec<_> = claim.spec.startup_taints.iter().map(convert::taint).collect();
         expected.labels = real.labels;
         expected.taints = real.taints;

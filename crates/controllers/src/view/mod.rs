@@ -1,85 +1,122 @@
 //! Joins pools, claims, Nodes and pods into the planner's snapshot.
 
 mod member;
+mod offerings;
 mod pools;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::ObjectReference;
 use karpenter_types::NodePool;
-use kube::ResourceExt;
-use planner::{PodGroup, Resident, Snapshot};
+use planner::{PodGroup, Resident, Role, Snapshot, Volumes};
+use scheduling_requirements::SmolStr;
 
 pub(crate) use self::member::{Member, RESERVATIONS};
+pub(crate) use self::offerings::OfferingMemory;
 use crate::context::Context;
+use crate::index::{Index, Key, PodEntry};
 
 /// A snapshot, with the objects behind it at the same positions.
 pub(crate) struct View {
     pub snapshot: Arc<Snapshot>,
     pub pools: Vec<Arc<NodePool>>,
     pub members: Vec<Member>,
-    /// `None` for a pod that is still bound to a node that is going.
-    pub pending: Vec<Option<ObjectReference>>,
+    /// Some of these are still bound to a node that is going.
+    pub pending: Vec<(Key, PodEntry)>,
 }
 
 impl View {
     pub(crate) async fn take(context: &Context) -> Self {
         // Nothing may be awaited after this, so that all the caches are read at the same moment.
-        let offerings = pools::fetch_offerings(context).await;
-        let (pools, planned_pools) = pools::convert(context, &offerings);
+        let failures = offerings::refresh(context).await;
         let members = Member::all(context);
+        let mut offerings = context.offerings.lock();
         let mut nodes: Vec<_> =
             members.iter().map(|member| member.convert(context, &offerings)).collect();
+        let index = context.index.lock();
+        let pending = add_pods(context, &index, &members, &mut nodes);
+        offerings.learn(&members, &nodes);
+        let (pools, planned_pools) = pools::convert(context, &offerings, &failures);
 
-        let positions: HashMap<_, _> = (members.iter().enumerate())
-            .filter_map(|(position, member)| Some((member.node.as_ref()?.name_any(), position)))
-            .collect();
-        let (index, now) = (context.index.lock(), Timestamp::now());
-        for (name, position) in &positions {
-            let node = &mut nodes[*position];
-            node.quiet_since = node.quiet_since.max(index.quiet_since(name));
-        }
-        let mut waiting = Vec::new();
-        for (key, pod) in index.pods() {
-            let Some(name) = &pod.node else {
-                waiting.push((key, pod));
-                continue;
-            };
-            let Some(node) = positions.get(name.as_str()).map(|position| &mut nodes[*position])
-            else {
-                continue;
-            };
-            let is_protected = pod.protection.holds_at(now);
-            node.residents.push(Resident { shape: Arc::clone(&pod.shape), role: pod.role });
-            node.protected |= is_protected;
-            if node.phase.is_leaving() && pod.is_reschedulable && !is_protected {
-                waiting.push((key, pod));
-            }
-        }
-        waiting.sort_unstable_by_key(|(key, pod)| (pod.created, *key));
-
-        let groups = waiting.iter().map(|(key, pod)| PodGroup {
-            namespace: key.namespace.clone(),
+        let groups = pending.iter().map(|(key, pod)| PodGroup {
             name: key.name.clone(),
-            labels: Arc::clone(&pod.labels),
-            shape: Arc::clone(&pod.shape),
+            pod: pod.for_planner(key),
+            volumes: Volumes::resolve(&context.lookups, &key.namespace, &pod.claims),
             count: 1,
         });
         let snapshot = Snapshot {
             vocabulary: context.provider.vocabulary().clone(),
             pools: planned_pools,
             nodes,
-            daemon_sets: index.daemon_shapes(),
+            daemon_sets: index.daemon_pods(),
             pending: groups.collect(),
             node_limit: context.provider.node_limit(),
+            namespaces: context.lookups.namespaces(),
+            policy: context.settings.policy,
         };
-        let pending = waiting
-            .iter()
-            .map(|(key, pod)| pod.node.is_none().then(|| key.pod_reference(&pod.uid)));
-        Self { snapshot: Arc::new(snapshot), pools, members, pending: pending.collect() }
+        Self { snapshot: Arc::new(snapshot), pools, members, pending }
     }
+}
+
+/// Puts the bound pods on their nodes, and returns those that need a node, oldest first.
+fn add_pods(
+    context: &Context,
+    index: &Index,
+    members: &[Member],
+    nodes: &mut [planner::Node],
+) -> Vec<(Key, PodEntry)> {
+    let positions: HashMap<&str, usize> = (members.iter().enumerate())
+        .filter_map(|(position, member)| {
+            Some((member.node.as_ref()?.metadata.name.as_deref()?, position))
+        })
+        .collect();
+    for (name, &position) in &positions {
+        nodes[position].quiet_since = nodes[position].quiet_since.max(index.quiet_since(name));
+        nodes[position].volume_limits = context.lookups.volume_limits(name);
+    }
+
+    let (mut waiting, mut mounted, now) = (Vec::new(), BTreeSet::new(), Timestamp::now());
+    for (key, pod) in index.pods() {
+        let Some(name) = &pod.node else {
+            waiting.extend((pod.role == Role::Workload).then_some((key, pod)));
+            continue;
+        };
+        let Some(&position) = positions.get(name.as_str()) else { continue };
+        let (node, is_protected) = (&mut nodes[position], pod.protection.holds_at(now));
+        node.residents.push(Resident {
+            pod: pod.for_planner(key),
+            role: pod.role,
+            is_terminating: pod.is_terminating,
+        });
+        node.protected |= is_protected;
+        mounted.extend(pod.claims.iter().map(|claim| (position, &key.namespace, claim)));
+        let is_kept = || {
+            is_protected
+                || (!pod.is_terminating
+                    && context.lookups.forbid_eviction(&key.namespace, &pod.labels))
+        };
+        if node.phase.is_leaving() && pod.is_reschedulable && !is_kept() {
+            waiting.push((key, pod));
+        }
+    }
+    for (position, namespace, claim) in mounted {
+        for (driver, count) in Volumes::resolve(&context.lookups, namespace, [claim]).counts {
+            *nodes[position].volumes.entry(driver).or_default() += count;
+        }
+    }
+
+    // kube-scheduler nominates a pod when it preempts others for it. We do so without evicting any.
+    let is_being_cleared = |name: &SmolStr| {
+        positions.get(name.as_str()).is_some_and(|&position| {
+            nodes[position].residents.iter().any(|each| each.is_terminating)
+        })
+    };
+    waiting.retain(|(_, pod)| {
+        !pod.waiting.as_ref().and_then(|it| it.nominated.as_ref()).is_some_and(is_being_cleared)
+    });
+    waiting.sort_unstable_by_key(|(key, pod)| (pod.created, *key));
+    waiting.into_iter().map(|(key, pod)| (key.clone(), pod.clone())).collect()
 }
 
 /// Runs the planner off the thread that serves the watches and probes.

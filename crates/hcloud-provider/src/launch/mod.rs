@@ -1,7 +1,7 @@
 //! Gets a claim exactly one running server.
 //!
 //! The server is named after the claim and names are unique in a project, so no repeat of an order
-//! can buy a second one. Whenever an order fails, its server is looked for before anything else.
+//! can buy a second one. Whenever there may be one already, it is looked for before anything else.
 
 mod adoption;
 mod placement;
@@ -17,6 +17,7 @@ use scheduling_requirements::keys;
 
 pub(crate) use self::placement::PlacementGroups;
 pub(crate) use self::stock::Stock;
+use self::stock::Turn;
 use crate::class::{self, UsableClass};
 use crate::failure::{self, Refusal};
 use crate::{HcloudProvider, capacity, delete, labels, ownership, telemetry};
@@ -43,16 +44,25 @@ pub(crate) async fn launch(
     provider: &HcloudProvider,
     claim: &NodeClaim,
 ) -> Result<Instance, LaunchError> {
-    let class = provider.usable_class(&claim.spec.node_class_ref.name)?;
-    let launch = Launch { provider, claim, class };
-    let server = launch.running_server().await?;
+    let class_name = &claim.spec.node_class_ref.name;
+    // Before anything else, so that no later trouble with the class or the stock discards a server.
+    let may_have_server = provider.ordered.is_active(&claim.name_any(), Instant::now())
+        || delete::is_inherited(provider, claim);
+    let earlier = if may_have_server { earlier_server(provider, claim).await? } else { None };
+    let (server, spec) = if let Some((server, spec)) = earlier.zip(provider.class_spec(class_name))
+    {
+        (adoption::adopt(provider, server).await?, spec)
+    } else {
+        let launch = Launch { provider, claim, class: provider.usable_class(class_name)? };
+        (launch.order_cheapest().await?, launch.class.spec)
+    };
 
-    let capacity = capacity::capacity(&launch.class.spec, &server.server_type);
+    let capacity = capacity::capacity(&spec, &server.server_type);
     Ok(Instance {
         provider_id: ownership::provider_id(server.id),
         image_id: server.image.map(|image| image.id.to_string()),
         labels: labels::written(&server.server_type, &server.location.name, provider.zone_label()),
-        allocatable: capacity::allocatable(&launch.class.spec, &capacity).map_err(failed)?,
+        allocatable: capacity::allocatable(&spec, &capacity).map_err(failed)?,
         capacity,
     })
 }
@@ -65,27 +75,38 @@ fn describe(error: &Error) -> ProviderError {
     failure::describe(error, FAILED)
 }
 
-impl Launch<'_> {
-    async fn running_server(&self) -> Result<Server, LaunchError> {
-        let (provider, claim) = (self.provider, self.claim);
-        let is_unconfirmed = provider.unconfirmed.is_active(&claim.name_any(), Instant::now());
-        if (is_unconfirmed || delete::is_inherited(provider, claim))
-            && let Some(server) = self.earlier_server().await?
-        {
-            return Ok(self.adopt(server).await?);
-        }
+async fn earlier_server(
+    provider: &HcloudProvider,
+    claim: &NodeClaim,
+) -> Result<Option<Server>, ProviderError> {
+    delete::ordered_for(provider, claim).await.map_err(|error| describe(&error))
+}
 
+impl Launch<'_> {
+    async fn order_cheapest(&self) -> Result<Server, LaunchError> {
+        let (provider, claim) = (self.provider, self.claim);
         let offerings = provider.offerings_of(&self.class).await?;
         let choices = provider.vocabulary().choices(claim, &offerings).map_err(failed)?;
         for offering in &choices {
+            let class = &claim.spec.node_class_ref.name;
+            let Some(mut turn) = provider.stock.turn(offering, class).await? else { continue };
             let started = Instant::now();
-            match self.order(offering).await? {
+            match self.order(offering, &mut turn).await? {
                 Ordered::New(created) => {
+                    turn.accepted();
                     let outcome = self.wait_until_started(offering, *created).await;
                     telemetry::server_created(outcome.is_ok(), started.elapsed());
+                    match &outcome {
+                        Ok(_) => turn.started(),
+                        Err(LaunchError::Failed(error)) => turn.failed_to_start(error).await,
+                        Err(_) => {}
+                    }
                     return outcome;
                 }
-                Ordered::Earlier(server) => return Ok(self.adopt(*server).await?),
+                Ordered::Earlier(server) => {
+                    drop(turn);
+                    return Ok(adoption::adopt(provider, *server).await?);
+                }
                 Ordered::SoldOut => {}
             }
         }
@@ -101,15 +122,12 @@ impl Launch<'_> {
         }))
     }
 
-    async fn earlier_server(&self) -> Result<Option<Server>, ProviderError> {
-        delete::ordered_for(self.provider, self.claim).await.map_err(|error| describe(&error))
-    }
-
-    async fn order(&self, offering: &Offering) -> Result<Ordered, ProviderError> {
+    async fn order(
+        &self,
+        offering: &Offering,
+        turn: &mut Turn<'_>,
+    ) -> Result<Ordered, ProviderError> {
         let provider = self.provider;
-        let Some(mut turn) = provider.stock.turn(offering).await? else {
-            return Ok(Ordered::SoldOut);
-        };
         let mut request = self.request(offering).await?;
         let mut avoided = Vec::new();
         let mut had_placement_error = false;
@@ -119,20 +137,24 @@ impl Launch<'_> {
             let started = Instant::now();
             let error = match provider.hcloud.create_server(&request).await {
                 Ok(created) => {
-                    turn.accepted();
+                    provider.ordered.start(request.name, Instant::now());
                     return Ok(Ordered::New(created.into()));
                 }
                 Err(error) => error,
             };
             telemetry::server_created(false, started.elapsed());
-            if error.may_have_taken_effect() && Refusal::of(&error) == Refusal::Other {
+            let refusal = Refusal::of(&error);
+            let is_uncertain = error.may_have_taken_effect() && refusal == Refusal::Other;
+            if is_uncertain {
                 provider.unconfirmed.start(request.name.clone(), Instant::now());
             }
-            if let Some(server) = self.earlier_server().await? {
-                return Ok(Ordered::Earlier(server.into()));
+            if is_uncertain || refusal == Refusal::Name {
+                provider.ordered.start(request.name.clone(), Instant::now());
+                if let Some(server) = earlier_server(provider, self.claim).await? {
+                    return Ok(Ordered::Earlier(server.into()));
+                }
             }
 
-            let refusal = Refusal::of(&error);
             provider.groups.give_back(request.placement_group, refusal == Refusal::Group).await;
             avoided.extend(request.placement_group);
             let has_other_groups =
@@ -146,8 +168,8 @@ impl Launch<'_> {
                     provider.stock.mark_sold_out(offering, &error);
                     return Ok(Ordered::SoldOut);
                 }
-                Refusal::Project => return Err(turn.refused(describe(&error))),
-                Refusal::Group | Refusal::Other => return Err(describe(&error)),
+                Refusal::Other => return Err(turn.refused(describe(&error), error.is_transient())),
+                Refusal::Group | Refusal::Name => return Err(describe(&error)),
             }
         }
     }
@@ -165,7 +187,7 @@ impl Launch<'_> {
                 .map_err(class::Finding::into_error)?,
             labels,
             ssh_keys: class::ids(&spec.ssh_key_ids).map(SshKeyId).collect(),
-            networks: vec![self.network()],
+            networks: vec![NetworkId(class::id(spec.network_id))],
             firewalls: self.firewalls(),
             enable_ipv4: spec.enable_public_ipv4,
             enable_ipv6: spec.enable_public_ipv6,
@@ -176,10 +198,6 @@ impl Launch<'_> {
                 image,
             )
         })
-    }
-
-    fn network(&self) -> NetworkId {
-        NetworkId(class::id(self.class.spec.network_id))
     }
 
     /// Firewalls filter only the public interface, and are refused on a server without one.

@@ -1,19 +1,22 @@
 //! The objects in a set of manifests that matter for planning.
 
 mod object;
+mod storage;
 mod workload;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use cloud_provider::convert::InvalidField;
+use k8s_openapi::api::core::v1::Namespace;
 use karpenter_types::NodePool;
 use nodeclass_types::HCloudNodeClass;
-use planner::{PodGroup, PodShape};
+use planner::{Pod, PodGroup};
+use scheduling_requirements::{Labels, SmolStr, labels};
 
 pub(crate) use self::object::Place;
 use self::object::{Id, Object};
+use self::storage::FileStorage;
 use crate::InputError;
 
 /// Several times the most that Kubernetes supports in one cluster.
@@ -23,10 +26,12 @@ const MAX_PODS: u64 = 1_000_000;
 pub(crate) struct Manifests {
     pub pools: Vec<(Place, NodePool)>,
     pub classes: Vec<(Place, HCloudNodeClass)>,
-    pub daemon_sets: Vec<Arc<PodShape>>,
+    pub namespaces: BTreeMap<SmolStr, Labels>,
+    pub daemon_sets: Vec<Pod>,
     pub workloads: Vec<PodGroup>,
     /// The kinds that were passed over although they bear on the answer.
     pub uncounted: BTreeSet<String>,
+    pods: u64,
 }
 
 impl Manifests {
@@ -36,37 +41,33 @@ impl Manifests {
         for file in files {
             object::read_all(file, &mut objects)?;
         }
+        if objects.is_empty() {
+            let names: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
+            return Err(InputError::new(
+                names.join(", "),
+                "there is no object in it: did the export fail?",
+            ));
+        }
+        let mut storage = FileStorage::default();
+        objects.iter().try_for_each(|object| storage.add(object))?;
         let last: HashMap<Id, usize> =
             objects.iter().map(|object| object.id.clone()).zip(0..).collect();
 
         let mut manifests = Self::default();
-        let mut pods = 0;
         for (position, object) in objects.iter().enumerate() {
             // An export holds a Deployment, its ReplicaSets and their Pods, which are the same pods.
             let is_covered = object
                 .owners()
                 .any(|owner| last.contains_key(&owner) && workload::is_counted(&owner));
             let is_replaced = object.is_named && last.get(&object.id) != Some(&position);
-            if is_covered || is_replaced {
-                continue;
-            }
-            let counted = manifests.workloads.len();
-            manifests.add(object)?;
-            pods += manifests.workloads[counted..]
-                .iter()
-                .map(|group| u64::from(group.count))
-                .sum::<u64>();
-            if pods > MAX_PODS {
-                return Err(InputError::new(
-                    &object.place,
-                    format_args!("this makes more than {MAX_PODS} pods: plan fewer at a time"),
-                ));
+            if !is_covered && !is_replaced {
+                manifests.add(object, &storage)?;
             }
         }
         Ok(manifests)
     }
 
-    fn add(&mut self, object: &Object) -> Result<(), InputError> {
+    fn add(&mut self, object: &Object, storage: &FileStorage) -> Result<(), InputError> {
         let place = object.place.clone();
         match (object.id.group.as_str(), object.id.kind.as_str()) {
             (karpenter_types::names::GROUP, "NodePool") => {
@@ -75,11 +76,22 @@ impl Manifests {
             (nodeclass_types::names::GROUP, nodeclass_types::names::KIND) => {
                 self.classes.push((place, object.parse()?));
             }
-            ("apps", "DaemonSet") => {
-                self.daemon_sets.extend(workload::pods_of(object)?.map(|group| group.shape));
+            ("", "Namespace") => {
+                let listed = object.parse::<Namespace>()?.metadata.labels;
+                self.namespaces
+                    .insert(object.id.name.as_str().into(), labels(listed.iter().flatten()));
             }
+            ("apps", "DaemonSet") => self.daemon_sets.push(workload::read(object)?.pod),
             _ if workload::is_counted(&object.id) => {
-                self.workloads.extend(workload::pods_of(object)?);
+                let workload = workload::read(object)?;
+                self.pods += u64::from(workload.count);
+                if self.pods > MAX_PODS {
+                    let problem =
+                        format_args!("this makes more than {MAX_PODS} pods: plan fewer at a time");
+                    return Err(InputError::new(place, problem));
+                }
+                self.workloads
+                    .extend(workload.groups(storage).into_iter().filter(|group| group.count > 0));
             }
             ("batch", "CronJob") | ("", "Node" | "ReplicationController" | "LimitRange") => {
                 self.uncounted.insert(object.id.kind.clone());

@@ -9,6 +9,7 @@ use serde::Serialize;
 struct Document<'a> {
     currency: &'a str,
     hourly_cost: f64,
+    lower_bound: f64,
     nodes: Vec<Node<'a>>,
     unplaced: Vec<Unplaced<'a>>,
 }
@@ -41,7 +42,7 @@ struct Unplaced<'a> {
 pub(super) fn render(snapshot: &Snapshot, plan: &Plan) -> String {
     let pods = |placement: &Placement| {
         let group = &snapshot.pending[placement.group];
-        Pods { namespace: &group.namespace, workload: &group.name, count: placement.count }
+        Pods { namespace: &group.pod.namespace, workload: &group.name, count: placement.count }
     };
     let nodes = plan.launches.iter().map(|launch| Node {
         node_pool: &snapshot.pools[launch.pool].name,
@@ -57,6 +58,7 @@ pub(super) fn render(snapshot: &Snapshot, plan: &Plan) -> String {
     let document = Document {
         currency: CURRENCY,
         hourly_cost: plan.hourly_cost().as_f64(),
+        lower_bound: plan.lower_bound.as_f64(),
         nodes: nodes.collect(),
         unplaced: unplaced.collect(),
     };

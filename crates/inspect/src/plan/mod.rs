@@ -7,7 +7,7 @@ mod text;
 use std::path::PathBuf;
 
 use hcloud_provider::ZoneLabel;
-use planner::{ASSUMED_MEMORY, Plan, Snapshot};
+use planner::{ASSUMED_MEMORY, MinValuesPolicy, Plan, PreferencePolicy, Snapshot};
 
 use crate::InputError;
 use crate::input::printable;
@@ -33,6 +33,12 @@ pub struct PlanArgs {
     /// Buy no more servers than this, as a quota or a full network would force
     #[arg(long, value_name = "N")]
     pub max_servers: Option<u32>,
+    /// Respect pods' preferred affinity and ScheduleAnyway spreads, or Ignore them
+    #[arg(long, value_name = "POLICY", default_value = "Respect")]
+    pub preference_policy: PreferencePolicy,
+    /// Whether a pool's minValues is Strict or BestEffort
+    #[arg(long, value_name = "POLICY", default_value = "Strict")]
+    pub min_values_policy: MinValuesPolicy,
     /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     pub output: Format,
@@ -101,17 +107,17 @@ fn render(args: &PlanArgs, snapshot: &Snapshot, plan: &Plan) -> String {
 
 fn assumed_memory(snapshot: &Snapshot) -> Option<String> {
     let lacking: Vec<_> =
-        snapshot.pending.iter().filter(|group| group.shape.lacks_memory_request()).collect();
+        snapshot.pending.iter().filter(|group| group.pod.shape.lacks_memory_request()).collect();
     let mut names: Vec<_> = lacking
         .iter()
         .take(NAMED)
-        .map(|group| format!("{}/{}", group.namespace, group.name))
+        .map(|group| format!("{}/{}", group.pod.namespace, group.name))
         .collect();
     if lacking.len() > NAMED {
         names.push(format!("{} more", lacking.len() - NAMED));
     }
     let daemons =
-        snapshot.daemon_sets.iter().filter(|daemon| daemon.lacks_memory_request()).count();
+        snapshot.daemon_sets.iter().filter(|daemon| daemon.shape.lacks_memory_request()).count();
     if daemons > 0 {
         names.push(format!("{daemons} of the DaemonSets"));
     }

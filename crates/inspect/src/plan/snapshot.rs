@@ -8,7 +8,7 @@ use cloud_provider::Offering;
 use hcloud_api::ServerTypeList;
 use hcloud_provider::{CLASS_KIND, PriceList};
 use jiff::Timestamp;
-use planner::{Pool, Snapshot};
+use planner::{Policy, Pool, Snapshot};
 
 use super::PlanArgs;
 use crate::manifests::Manifests;
@@ -61,6 +61,8 @@ pub(super) fn build(
         daemon_sets: manifests.daemon_sets,
         pending: manifests.workloads,
         node_limit: args.max_servers,
+        namespaces: manifests.namespaces,
+        policy: Policy { preferences: args.preference_policy, min_values: args.min_values_policy },
     })
 }
 

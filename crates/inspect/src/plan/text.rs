@@ -26,7 +26,7 @@ pub(super) fn render(snapshot: &Snapshot, plan: &Plan, catalog: Option<&Path>) -
                 &snapshot.pending[unplaced.pods.group],
                 counted(unplaced.pods.count.into(), "pod"),
             );
-            format!("  {}/{} ({pods}): {}", group.namespace, group.name, unplaced.reason)
+            format!("  {}/{} ({pods}): {}", group.pod.namespace, group.name, unplaced.reason)
         }));
     }
     lines.iter().map(|line| printable(line).to_string() + "\n").collect()
@@ -63,6 +63,8 @@ fn purchase(snapshot: &Snapshot, plan: &Plan, catalog: Option<&Path>) -> Vec<Str
         counted(pods_on(&plan.launches), "pod"),
         cost.as_f64() * BILLED_HOURS_A_MONTH,
     ));
+    lines
+        .push(format!("No plan for these pods could cost less than {} an hour.", plan.lower_bound));
     lines.push(match catalog {
         Some(file) => format!("Net prices from {}.", file.display()),
         None => format!("Net prices of {DATE}, with every current type in stock."),

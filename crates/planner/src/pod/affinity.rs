@@ -1,37 +1,17 @@
-//! Which nodes a pod may run on, and which pods it keeps away.
+//! Which nodes a pod may run on.
 
 use std::cmp::Reverse;
 
 use cloud_provider::convert::InvalidField;
-use k8s_openapi::api::core::v1::{NodeAffinity, NodeSelectorTerm, PodAffinityTerm, PodSpec};
-use scheduling_requirements::{
-    Labels, Operator, Requirement, Requirements, SmolStr, Toleration, labels,
-};
+use k8s_openapi::api::core::v1::{NodeAffinity, NodeSelectorTerm, PodSpec};
+use scheduling_requirements::{Operator, Requirement, Requirements, Toleration, labels};
 
 /// The one field that `matchFields` can name. A [`Node`](crate::Node) carries it as a label, under
 /// a key that no real label can have.
 pub const NODE_NAME_FIELD: &str = ".metadata.name";
 
-const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
-const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
-
-/// A required anti-affinity term, which keeps other pods out of its owner's domain.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Repulsion {
-    /// The namespaces that it covers, or `None` for all.
-    pub namespaces: Option<Vec<SmolStr>>,
-    /// The pods that it covers.
-    pub selector: Requirements,
-    /// The node label whose values are the domains.
-    pub topology_key: SmolStr,
-}
-
-impl Repulsion {
-    pub(crate) fn covers(&self, namespace: &SmolStr, labels: &Labels) -> bool {
-        self.namespaces.as_ref().is_none_or(|covered| covered.contains(namespace))
-            && self.selector.matches(labels)
-    }
-}
+pub(super) const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+pub(super) const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 pub(super) fn required(spec: &PodSpec) -> Result<Vec<Requirements>, InvalidField> {
     let selector = Requirements::from_labels(&labels(spec.node_selector.iter().flatten()));
@@ -90,51 +70,29 @@ pub(super) fn tolerations(spec: &PodSpec) -> Result<Vec<Toleration>, InvalidFiel
     Ok(tolerations)
 }
 
-pub(super) fn repulsions(namespace: &str, spec: &PodSpec) -> Result<Vec<Repulsion>, InvalidField> {
-    let mut repulsions = Vec::new();
-    for (index, term) in anti_affinity_terms(spec).iter().enumerate() {
-        let Some(listed) = &term.label_selector else { continue };
-        let mut selector = Requirements::from_labels(&labels(listed.match_labels.iter().flatten()));
-        for each in listed.match_expressions.iter().flatten() {
-            let field = format!("affinity.podAntiAffinity.{REQUIRED}[{index}].labelSelector");
-            selector.add(&each.key, expression(&field, &each.operator, each.values.as_deref())?);
-        }
-        let namespaces = match term.namespaces.as_deref() {
-            // Namespaces' labels are not in the snapshot, so assume that the selector picks all.
-            _ if term.namespace_selector.is_some() => None,
-            None | Some([]) => Some(vec![namespace.into()]),
-            Some(named) => Some(named.iter().map(Into::into).collect()),
-        };
-        let topology_key = term.topology_key.as_str().into();
-        repulsions.push(Repulsion { namespaces, selector, topology_key });
-    }
-    Ok(repulsions)
-}
-
-pub(super) fn anti_affinity_terms(spec: &PodSpec) -> &[PodAffinityTerm] {
-    let rules = spec.affinity.as_ref().and_then(|affinity| affinity.pod_anti_affinity.as_ref());
-    (rules.and_then(|rules| rules.required_during_scheduling_ignored_during_execution.as_deref()))
-        .unwrap_or_default()
-}
-
 fn node_affinity(spec: &PodSpec) -> Option<&NodeAffinity> {
     spec.affinity.as_ref()?.node_affinity.as_ref()
 }
 
-fn node_term(field: &str, term: &NodeSelectorTerm) -> Result<Requirements, InvalidField> {
+pub(crate) fn node_term(
+    field: &str,
+    term: &NodeSelectorTerm,
+) -> Result<Requirements, InvalidField> {
     let on_labels = term.match_expressions.iter().flatten().map(|each| (each.key.as_str(), each));
     let on_fields = term.match_fields.iter().flatten().map(|each| (NODE_NAME_FIELD, each));
     let requirements: Requirements = (on_labels.chain(on_fields))
         .map(|(key, each)| Ok((key, expression(field, &each.operator, each.values.as_deref())?)))
         .collect::<Result<_, InvalidField>>()?;
     // For kube-scheduler an empty term matches no node.
-    if requirements == Requirements::default() {
-        return Ok(Requirements::from_iter([(NODE_NAME_FIELD, Requirement::one_of([""; 0]))]));
-    }
-    Ok(requirements)
+    Ok(if requirements == Requirements::default() { nothing() } else { requirements })
 }
 
-fn expression(
+/// Requirements that no labels meet.
+pub(crate) fn nothing() -> Requirements {
+    Requirements::from_iter([(NODE_NAME_FIELD, Requirement::one_of([""; 0]))])
+}
+
+pub(super) fn expression(
     field: &str,
     operator: &str,
     values: Option<&[String]>,

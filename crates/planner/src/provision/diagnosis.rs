@@ -4,55 +4,104 @@ use std::collections::BTreeSet;
 
 use scheduling_requirements::{Requirement, Requirements, SmolStr, keys};
 
-use super::class::Class;
-use super::dimensions::Basis;
+use super::attempts::{attempts, reach};
+use super::layout::Layout;
 use super::limits::Limits;
 use super::market::Market;
-use crate::{NODE_NAME_FIELD, PodShape, PoolRejection, Rejection};
+use super::scene::Class;
+use crate::{MinValuesPolicy, NODE_NAME_FIELD, PoolRejection, Rejection, TopologyRule};
 
-pub(super) fn explain(market: &Market, limits: &Limits, class: &Class) -> Rejection {
-    let pools = market.tiers.iter().flatten().map(|&pool| {
-        let name = market.snapshot.pools[pool].name.clone();
-        (name, explain_pool(market, limits, pool, &class.shape))
+pub(super) fn explain(layout: &Layout, limits: &Limits, class: usize) -> Rejection {
+    let (scene, class) = (layout.scene, &layout.scene.classes[class]);
+    let pools = scene.market.by_weight.iter().map(|&pool| {
+        let why = match suitable(layout, pool, class) {
+            Ok(candidates) => obstacle(layout, limits, class, candidates),
+            Err(why) => why,
+        };
+        (scene.snapshot.pools[pool].name.clone(), why)
     });
     Rejection::Pools(pools.collect())
 }
 
-fn explain_pool(market: &Market, limits: &Limits, index: usize, shape: &PodShape) -> PoolRejection {
-    let pool = &market.snapshot.pools[index];
+/// The candidates of a pool that suit the pod by itself.
+fn suitable(layout: &Layout, index: usize, class: &Class) -> Result<Vec<usize>, PoolRejection> {
+    let (scene, market, shape) = (layout.scene, &layout.scene.market, class.shape);
+    let pool = &scene.snapshot.pools[index];
     if let Some(why) = &pool.unusable {
-        return PoolRejection::Unusable(why.clone());
+        return Err(PoolRejection::Unusable(why.clone()));
+    }
+    if pool.bars(class.id) {
+        return Err(PoolRejection::Barred);
     }
     if let Some(taint) = shape.blocked_by(&pool.taints) {
-        return PoolRejection::Taint(taint.clone());
+        return Err(PoolRejection::Taint(taint.clone()));
     }
     let matching: BTreeSet<_> =
         shape.required.iter().flat_map(|term| market.matching(index, term)).collect();
-    if matching.is_empty() {
-        let term = shape.required.first();
-        return term
-            .and_then(|term| unmet_label(market, index, term))
-            .unwrap_or(PoolRejection::NoOffering);
-    }
+    let Some(&first) = matching.first() else {
+        let unmet = shape.required.first().and_then(|term| unmet_label(market, index, term));
+        return Err(unmet.unwrap_or(PoolRejection::NoOffering));
+    };
 
-    let mut left: Vec<_> = matching.into_iter().collect();
-    for (resource, needed) in Basis::Sizing.requests(shape).iter() {
-        let free = |index: &usize| market.candidates[*index].free.get(resource);
+    let out_of_reach = |each: usize| class.volumes.out_of_reach(&market.candidates[each].labels);
+    let mut left: Vec<_> =
+        matching.into_iter().filter(|&each| out_of_reach(each).is_none()).collect();
+    if left.is_empty() {
+        let term = out_of_reach(first).and_then(<[_]>::first);
+        return Err(PoolRejection::Volume(term.cloned().unwrap_or_default()));
+    }
+    for (dimension, &needed) in class.size.iter().enumerate() {
+        let free = |each: &usize| market.candidates[*each].room[dimension];
         let most = left.iter().map(free).max().unwrap_or_default();
         if needed > most {
-            return PoolRejection::TooLarge { resource: resource.into(), needed, most };
+            let [(resource, needed), (_, most)] =
+                [needed, most].map(|amount| scene.dimensions.describe(dimension, amount));
+            return Err(PoolRejection::TooLarge { resource, needed, most });
         }
-        left.retain(|index| needed <= free(index));
+        left.retain(|each| needed <= free(each));
     }
-    left.retain(|&index| market.candidates[index].offering.in_stock);
+    left.retain(|&each| market.candidates[each].offering.in_stock);
     if left.is_empty() {
-        return PoolRejection::SoldOut;
+        return Err(PoolRejection::SoldOut);
     }
-    if let Err(too_few) = market.check_min_values(index, &left) {
-        return PoolRejection::MinValues(too_few);
+    if scene.snapshot.policy.min_values == MinValuesPolicy::Strict {
+        market
+            .check_min_values(index, left.iter().copied(), &class.size)
+            .map_err(PoolRejection::MinValues)?;
     }
-    let refusal = left.iter().find_map(|&index| limits.refusal(&market.candidates[index]));
-    refusal.unwrap_or(PoolRejection::NoOffering)
+    Ok(left)
+}
+
+/// What keeps the pod off candidates that suit it: other pods, or else a limit.
+fn obstacle(
+    layout: &Layout,
+    limits: &Limits,
+    class: &Class,
+    mut left: Vec<usize>,
+) -> PoolRejection {
+    let (scene, tally) = (layout.scene, &layout.tally);
+    let refusal = |each: usize| limits.refusal(&scene.market.candidates[each]);
+    let reach = reach(scene, class, &attempts(scene, class));
+    let to_come: Vec<_> = reach
+        .ones()
+        .filter(|&each| refusal(each).is_none())
+        .map(|each| layout.site_of(each))
+        .collect();
+    for rule in class.hard() {
+        let first = layout.site_of(left[0]);
+        left.retain(|&each| {
+            let (site, rule) = (layout.site_of(each), std::slice::from_ref(rule));
+            tally.headroom_at(rule, site, &to_come).min(tally.headroom_on(
+                rule,
+                site,
+                &layout.fresh_counts(site),
+            )) > 0
+        });
+        if left.is_empty() {
+            return PoolRejection::Topology(scene.topology.explain(*rule, first));
+        }
+    }
+    left.into_iter().find_map(refusal).unwrap_or(PoolRejection::Topology(TopologyRule::Combined))
 }
 
 fn unmet_label(market: &Market, pool: usize, term: &Requirements) -> Option<PoolRejection> {

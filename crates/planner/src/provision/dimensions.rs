@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use cloud_provider::VolumeCounts;
 use scheduling_requirements::resources::{CPU, MEMORY, PODS};
-use scheduling_requirements::{Quantity, Resources};
+use scheduling_requirements::{Quantity, Resources, SmolStr};
 
 use crate::{PodGroup, PodShape};
 
@@ -26,20 +27,54 @@ impl Basis {
     }
 }
 
-/// The resources that any pending pod asks for, in a fixed order.
-pub(super) struct Dimensions<'a>(Vec<&'a str>);
+/// The resources that any pending pod asks for, then the CSI drivers that any uses.
+pub(super) struct Dimensions<'a> {
+    resources: Vec<&'a str>,
+    drivers: Vec<&'a SmolStr>,
+}
 
 impl<'a> Dimensions<'a> {
-    pub(super) fn of(pending: &'a [PodGroup]) -> Self {
-        let requested = pending.iter().flat_map(|group| group.shape.requests.iter());
+    pub(super) fn new(shapes: &[&'a PodShape], pending: &'a [PodGroup]) -> Self {
+        let requested = shapes.iter().flat_map(|shape| shape.requests.iter());
         let usual = [CPU, MEMORY, PODS];
         let others: BTreeSet<_> =
             requested.map(|(name, _)| name).filter(|name| !usual.contains(name)).collect();
-        Self(usual.into_iter().chain(others).collect())
+        let drivers: BTreeSet<_> =
+            pending.iter().flat_map(|group| group.volumes.counts.keys()).collect();
+        Self {
+            resources: usual.into_iter().chain(others).collect(),
+            drivers: drivers.into_iter().collect(),
+        }
     }
 
-    pub(super) fn vector(&self, resources: &Resources) -> Vec<u64> {
-        self.0.iter().map(|name| amount(name, resources.get(name))).collect()
+    /// What one pod takes.
+    pub(super) fn size(&self, requests: &Resources, volumes: &VolumeCounts) -> Vec<u64> {
+        self.vector(requests, |driver| volumes.get(driver).copied().unwrap_or(0))
+    }
+
+    /// What a node has, where the first of `volume_limits` that knows a driver decides.
+    pub(super) fn room(&self, resources: &Resources, volume_limits: &[&VolumeCounts]) -> Vec<u64> {
+        self.vector(resources, |driver| {
+            volume_limits.iter().find_map(|each| each.get(driver)).copied().unwrap_or(u32::MAX)
+        })
+    }
+
+    /// The name of a dimension for a message, and an `amount` of it.
+    pub(super) fn describe(&self, dimension: usize, amount: u64) -> (SmolStr, Quantity) {
+        let amount = amount.try_into().unwrap_or(i64::MAX);
+        match self.resources.get(dimension) {
+            Some(&CPU) => (CPU.into(), Quantity::from_millis(amount)),
+            Some(&name) => (name.into(), Quantity::from_units(amount)),
+            None => {
+                let driver = self.drivers[dimension - self.resources.len()];
+                (format!("{driver} volumes").into(), Quantity::from_units(amount))
+            }
+        }
+    }
+
+    fn vector(&self, resources: &Resources, volumes: impl Fn(&SmolStr) -> u32) -> Vec<u64> {
+        let resources = self.resources.iter().map(|name| amount(name, resources.get(name)));
+        resources.chain(self.drivers.iter().map(|driver| volumes(driver).into())).collect()
     }
 }
 
@@ -56,6 +91,22 @@ pub(super) fn times_fitting(size: &[u64], room: &[u64]) -> u32 {
     }
     let least = size.iter().zip(room).filter_map(|(size, room)| room.checked_div(*size)).min();
     least.and_then(|times| times.try_into().ok()).unwrap_or(u32::MAX)
+}
+
+/// The largest part of `room` that `size` takes in any dimension.
+#[expect(clippy::cast_precision_loss, reason = "it only ranks choices")]
+pub(super) fn share(size: &[u64], room: &[u64]) -> f64 {
+    size.iter()
+        .zip(room)
+        .map(|(size, room)| *size as f64 / (*room).max(1) as f64)
+        .fold(0.0, f64::max)
+}
+
+/// Adds `times` times `size` to `load`.
+pub(super) fn accumulate(load: &mut [u64], size: &[u64], times: u32) {
+    for (load, size) in load.iter_mut().zip(size) {
+        *load = load.saturating_add(size.saturating_mul(times.into()));
+    }
 }
 
 /// Takes `times` times `size` out of `room`.

@@ -1,95 +1,172 @@
-//! Puts pods into the free room of nodes that exist or are on their way.
+//! Puts pods where they will go without any purchase: on the nodes that were bought for them, and
+//! in the free room of running nodes. Only hard rules count, as kube-scheduler will not wait.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use cloud_provider::VolumeCounts;
 use scheduling_requirements::Resources;
 
-use super::class::Class;
-use super::daemon_requests;
-use super::dimensions::{Basis, Dimensions, consume, times_fitting};
-use crate::{Fit, Node, Phase, Placement, Role, ShapeId, Snapshot};
+use super::dimensions::{Basis, accumulate, consume};
+use super::layout::{Layout, Step};
+use super::scene::Scene;
+use super::topology::describe;
+use crate::{Node, Pod, PodShape, Role};
 
-struct Room<'a> {
-    index: usize,
-    node: &'a Node,
-    basis: Basis,
-    free: Vec<u64>,
-    pods: Vec<Placement>,
+/// What is left of a node's reservation, with the classes that it may be for, the likeliest first.
+struct Reserved {
+    host: usize,
+    classes: Vec<usize>,
+    count: u32,
 }
 
-/// One pod of a class, on either basis.
-struct Size {
-    actual: Vec<u64>,
-    sizing: Vec<u64>,
-}
-
-pub(super) fn fill(
-    snapshot: &Snapshot,
-    dimensions: &Dimensions,
-    classes: &mut [Class],
-) -> Vec<Fit> {
-    let usable = snapshot.nodes.iter().enumerate().filter(|(_, node)| !node.phase.is_leaving());
-    let mut rooms: Vec<_> =
-        usable.map(|(index, node)| Room::new(snapshot, dimensions, index, node)).collect();
-    rooms.sort_by_key(|room| room.basis == Basis::Sizing);
-    let size = |class: &Class| Size {
-        actual: dimensions.vector(&class.shape.requests),
-        sizing: dimensions.vector(&Basis::Sizing.requests(&class.shape)),
-    };
-    let sizes: Vec<_> = classes.iter().map(size).collect();
-
-    let mut by_shape: HashMap<ShapeId, Vec<usize>> = HashMap::new();
-    for (index, class) in classes.iter().enumerate() {
-        by_shape.entry(class.id).or_default().push(index);
-    }
-    // Once kube-scheduler has begun to fill a node, its choices replace ours.
-    for room in rooms.iter_mut().filter(|room| !room.node.has_workload()) {
-        for reservation in &room.node.reservations {
-            let mut reserved = reservation.count;
-            for &index in by_shape.get(&reservation.shape).into_iter().flatten() {
-                reserved -= room.admit(&mut classes[index], &sizes[index], reserved);
+pub(super) fn fill(layout: &mut Layout) {
+    let mut reserved = reservations(layout);
+    let running: Vec<_> = layout
+        .nodes()
+        .filter(|(_, host)| host.basis == Basis::Actual && !host.free.is_empty())
+        .map(|(index, _)| index)
+        .collect();
+    // A reserved place may depend on a pod that has room elsewhere, and the other way round. Until
+    // neither moves, running nodes get only the pods that no node is waiting for.
+    for spares_reserved in [true, false] {
+        loop {
+            let mut has_moved = honour(layout, &mut reserved);
+            let mut promised = vec![0; layout.waiting.len()];
+            for each in reserved.iter().filter(|_| spares_reserved) {
+                promised[each.classes[0]] = each.count.saturating_add(promised[each.classes[0]]);
             }
-        }
-    }
-
-    for (class, size) in classes.iter_mut().zip(&sizes) {
-        for room in rooms.iter_mut().filter(|room| room.node.phase != Phase::Stalled) {
-            if class.waiting == 0 {
+            for (class, promised) in promised.into_iter().enumerate() {
+                has_moved |= spread_over(layout, class, &running, promised);
+            }
+            if !has_moved {
                 break;
             }
-            room.admit(class, size, u32::MAX);
         }
     }
-    let used = rooms.into_iter().filter(|room| !room.pods.is_empty());
-    used.map(|room| Fit { node: room.index, pods: room.pods }).collect()
 }
 
-impl<'a> Room<'a> {
-    fn new(snapshot: &Snapshot, dimensions: &Dimensions, index: usize, node: &'a Node) -> Self {
-        let basis = match node.phase {
-            Phase::Stalled | Phase::Starting => Basis::Sizing,
-            _ => Basis::Actual,
-        };
-        let (mut others, mut daemons) = (Resources::default(), Resources::default());
-        for resident in &node.residents {
-            let total = if resident.role == Role::Daemon { &mut daemons } else { &mut others };
-            total.add(&basis.requests(&resident.shape));
+fn reservations(layout: &Layout) -> Vec<Reserved> {
+    let scene = layout.scene;
+    let mut by_shape: HashMap<u64, Vec<usize>> = HashMap::new();
+    for (index, class) in scene.classes.iter().enumerate() {
+        by_shape.entry(class.id.shape()).or_default().push(index);
+    }
+    let mut reserved = Vec::new();
+    // Once kube-scheduler has begun to fill a node, its choices replace ours.
+    let untouched = scene
+        .snapshot
+        .nodes
+        .iter()
+        .enumerate()
+        .filter(|(_, node)| !node.reservations.is_empty() && !node.has_workload());
+    for (host, node) in untouched {
+        for reservation in &node.reservations {
+            let mut classes = by_shape.get(&reservation.shape.shape()).cloned().unwrap_or_default();
+            classes.retain(|&class| scene.classes[class].may_run_on((&node.labels, &node.taints)));
+            if classes.iter().any(|&class| scene.classes[class].id == reservation.shape) {
+                classes.sort_by_key(|&class| scene.classes[class].id != reservation.shape);
+            }
+            reserved.extend((!classes.is_empty()).then_some(Reserved {
+                host,
+                classes,
+                count: reservation.count,
+            }));
         }
-        // Room is held back for the DaemonSet pods that have not arrived yet.
-        daemons.raise_to(&daemon_requests(snapshot, &node.labels, &node.taints, basis));
-        let free = dimensions.vector(&node.allocatable.minus(&others).minus(&daemons));
-        Self { index, node, basis, free, pods: Vec::new() }
+    }
+    reserved
+}
+
+/// Admits reserved pods until none can be, and says whether any could.
+fn honour(layout: &mut Layout, reserved: &mut Vec<Reserved>) -> bool {
+    let before: u64 = reserved.iter().map(|each| u64::from(each.count)).sum();
+    for most_classes in [1, usize::MAX] {
+        let mut has_moved = true;
+        while std::mem::take(&mut has_moved) {
+            reserved.retain_mut(|each| {
+                for &class in each.classes.iter().take(most_classes) {
+                    let step = Step { class, host: each.host, count: each.count, options: None };
+                    let admitted = layout.admit(&step, layout.scene.classes[class].hard());
+                    (each.count, has_moved) = (each.count - admitted, has_moved || admitted > 0);
+                }
+                each.count > 0
+            });
+        }
+    }
+    reserved.iter().map(|each| u64::from(each.count)).sum::<u64>() < before
+}
+
+/// Admits all but `kept` pods of `class` to `hosts` as far as they fit, and says whether any did.
+fn spread_over(layout: &mut Layout, index: usize, hosts: &[usize], kept: u32) -> bool {
+    let (scene, before) = (layout.scene, layout.waiting[index]);
+    let class = &scene.classes[index];
+    let size = class.size_on(Basis::Actual);
+    let mut open = hosts;
+    let mut remaining;
+    loop {
+        let start = layout.waiting[index];
+        let mut blocked = Vec::new();
+        for &host in open {
+            let count = layout.waiting[index].saturating_sub(kept);
+            if count == 0 {
+                break;
+            }
+            if layout.hosts[host].room_for(size) > 0
+                && class.may_run_on(describe(&scene.market, host))
+            {
+                layout.admit(&Step { class: index, host, count, options: None }, class.hard());
+                blocked.push(host);
+            }
+        }
+        // Only a spread across zones opens a node again that has just refused.
+        if layout.waiting[index] == start || class.axes.is_empty() {
+            return layout.waiting[index] < before;
+        }
+        remaining = blocked;
+        open = &remaining;
+    }
+}
+
+/// The size of each shape that runs somewhere, worked out once.
+#[derive(Default)]
+pub(super) struct ResidentSizes(HashMap<(*const PodShape, bool), Vec<u64>>);
+
+impl ResidentSizes {
+    /// What is left of `node`. Room is held back for those of its `daemons` that have not arrived.
+    pub(super) fn free_room<'a>(
+        &mut self,
+        scene: &Scene,
+        node: &Node,
+        basis: Basis,
+        daemons: impl Iterator<Item = &'a Pod>,
+    ) -> Vec<u64> {
+        let dimensions = &scene.dimensions;
+        let mut free = dimensions.room(
+            &node.allocatable,
+            &[&node.volume_limits, &scene.snapshot.vocabulary.volume_limits],
+        );
+        consume(&mut free, &dimensions.size(&Resources::default(), &node.volumes), 1);
+        let (mut arrived, mut expected) = (vec![0; free.len()], vec![0; free.len()]);
+        for resident in &node.residents {
+            let size = self.of(scene, &resident.pod, basis);
+            if resident.role == Role::Daemon {
+                accumulate(&mut arrived, size, 1);
+            } else {
+                consume(&mut free, size, 1);
+            }
+        }
+        for daemon in daemons {
+            accumulate(&mut expected, self.of(scene, daemon, basis), 1);
+        }
+        let held: Vec<_> = arrived.into_iter().zip(expected).map(|(a, b)| a.max(b)).collect();
+        consume(&mut free, &held, 1);
+        free
     }
 
-    /// Takes up to `most` pods of `class`, and says how many.
-    fn admit(&mut self, class: &mut Class, size: &Size, most: u32) -> u32 {
-        let size = if self.basis == Basis::Actual { &size.actual } else { &size.sizing };
-        let count = times_fitting(size, &self.free).min(most).min(class.waiting);
-        if count == 0 || !class.shape.may_run_on(&self.node.labels, &self.node.taints) {
-            return 0;
-        }
-        consume(&mut self.free, size, count);
-        self.pods.extend(class.take(count));
-        count
+    fn of(&mut self, scene: &Scene, pod: &Pod, basis: Basis) -> &[u64] {
+        let entry = self.0.entry((Arc::as_ptr(&pod.shape), basis == Basis::Actual));
+        entry.or_insert_with(|| {
+            scene.dimensions.size(&basis.requests(&pod.shape), &VolumeCounts::new())
+        })
     }
 }

@@ -4,15 +4,18 @@ use scheduling_requirements::resources::NODES;
 use scheduling_requirements::{Resources, SmolStr};
 
 use super::dimensions::{amount, consume};
+use super::layout::Layout;
 use super::market::Candidate;
 use crate::{PoolRejection, Snapshot};
 
+#[derive(Clone)]
 pub(super) struct Limits {
     rows: Vec<Limit>,
     /// What remains of each row.
     pub left: Vec<u64>,
 }
 
+#[derive(Clone)]
 enum Limit {
     Pool { pool: usize, resource: SmolStr },
     Nodes(u32),
@@ -36,6 +39,15 @@ impl Limits {
             rows.push(Limit::Nodes(limit));
         }
         Self { rows, left }
+    }
+
+    /// What is left once the orders of `layout` are placed.
+    pub(super) fn after(layout: &Layout) -> Self {
+        let mut limits = Self::new(layout.scene.snapshot);
+        for (candidate, _) in layout.orders() {
+            limits.spend(&layout.scene.market.candidates[candidate]);
+        }
+        limits
     }
 
     /// What one node of `candidate` takes of each row.

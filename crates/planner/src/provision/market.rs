@@ -9,13 +9,12 @@ use std::sync::Arc;
 use cloud_provider::Offering;
 use indexmap::IndexSet;
 use scheduling_requirements::{
-    Labels, Requirements, Resources, SmolStr, TooFewValues, keys, untolerated,
+    Labels, Requirements, Resources, SmolStr, Taint, TooFewValues, keys,
 };
 
-use super::class::Class;
-use super::daemon_requests;
+use super::attempts::node_terms;
 use super::dimensions::{Basis, Dimensions, times_fitting};
-use crate::{Node, PodShape, Pool, Snapshot};
+use crate::{Node, Pod, PodShape, Pool, Snapshot};
 
 /// Stands for the name of a node that does not exist yet. No selector can spell it.
 const UNNAMED: &str = "(a new name)";
@@ -25,8 +24,8 @@ pub(super) struct Market<'a> {
     pub candidates: Vec<Candidate<'a>>,
     /// For each pool, its part of `candidates`.
     pub of_pool: Vec<Range<usize>>,
-    /// The pools by weight, heaviest first. Within a tier, price decides.
-    pub tiers: Vec<Vec<usize>>,
+    /// The pools, heaviest first, and then by descending name.
+    pub by_weight: Vec<usize>,
     /// For each pool that names no architecture, the one to stay on.
     usual_arch: Vec<Option<&'a str>>,
 }
@@ -34,6 +33,8 @@ pub(super) struct Market<'a> {
 /// An offering as one pool would launch it.
 pub(super) struct Candidate<'a> {
     pub pool: usize,
+    /// Its pool's position among the weights, from 0 for the heaviest.
+    pub tier: usize,
     pub offering: &'a Arc<Offering>,
     /// The labels that the pool adds.
     pub pool_labels: Labels,
@@ -41,39 +42,21 @@ pub(super) struct Candidate<'a> {
     pub labels: Labels,
     pub daemons: Resources,
     /// What the DaemonSets leave.
-    pub free: Resources,
-    /// The same, as a vector.
     pub room: Vec<u64>,
 }
 
-/// One way to read a pod's wishes, from all of them down to only its hard rules.
-#[derive(Clone)]
-pub(super) struct Attempt {
-    pub requirements: Requirements,
-    /// Whether to stay out of pools with an untolerated `PreferNoSchedule` taint.
-    pub avoids_soft_taints: bool,
-}
-
-/// The attempts for `shape`, the most demanding first.
-pub(super) fn attempts(shape: &PodShape) -> impl Iterator<Item = Attempt> {
-    [true, false].into_iter().flat_map(move |avoids_soft_taints| {
-        shape.preferred.iter().map(Some).chain([None]).flat_map(move |wish| {
-            shape.required.iter().map(move |term| Attempt {
-                requirements: wish.map_or_else(|| term.clone(), |wish| term.intersection(wish)),
-                avoids_soft_taints,
-            })
-        })
-    })
-}
-
 impl<'a> Market<'a> {
-    pub(super) fn new(snapshot: &'a Snapshot, dimensions: &Dimensions, classes: &[Class]) -> Self {
+    pub(super) fn new(
+        snapshot: &'a Snapshot,
+        dimensions: &Dimensions,
+        shapes: &[&PodShape],
+    ) -> Self {
         let (mut candidates, mut of_pool) = (Vec::new(), Vec::new());
         for (index, pool) in snapshot.pools.iter().enumerate() {
             let start = candidates.len();
-            if pool.unusable.is_none() && !classes.is_empty() {
+            if pool.unusable.is_none() {
                 let wanted = snapshot.vocabulary.on_machine(&pool.requirements);
-                for pool_labels in labellings(snapshot, pool, classes) {
+                for pool_labels in labellings(snapshot, pool, shapes) {
                     let offerings =
                         pool.offerings.iter().filter(|each| wanted.matches(&each.labels));
                     candidates.extend(offerings.map(|offering| {
@@ -87,12 +70,11 @@ impl<'a> Market<'a> {
         let pools = &snapshot.pools;
         let mut by_weight: Vec<_> = (0..pools.len()).collect();
         by_weight.sort_by_key(|&pool| Reverse((pools[pool].weight, &pools[pool].name)));
-        let tiers = by_weight.chunk_by(|&a, &b| pools[a].weight == pools[b].weight);
         Self {
             snapshot,
             candidates,
             of_pool,
-            tiers: tiers.map(<[usize]>::to_vec).collect(),
+            by_weight,
             usual_arch: pools.iter().map(|pool| usual_arch(snapshot, pool)).collect(),
         }
     }
@@ -117,33 +99,21 @@ impl<'a> Market<'a> {
         matching
     }
 
-    /// The candidates of `pool` that can be bought for a pod of this `shape` and `size`.
-    pub(super) fn suitable(
-        &self,
-        pool: usize,
-        shape: &PodShape,
-        size: &[u64],
-        attempt: &Attempt,
-    ) -> Vec<usize> {
-        let taints = self.snapshot.pools[pool].taints.iter();
-        let taints = taints.filter(|taint| taint.is_hard() || attempt.avoids_soft_taints);
-        if untolerated(taints, &shape.tolerations).is_some() {
-            return Vec::new();
-        }
-        let mut suitable = self.matching(pool, &attempt.requirements);
-        suitable.retain(|&index| {
-            let candidate = &self.candidates[index];
-            candidate.offering.in_stock && times_fitting(size, &candidate.room) > 0
-        });
-        if self.check_min_values(pool, &suitable).is_ok() { suitable } else { Vec::new() }
+    pub(super) fn has_min_values(&self, pool: usize) -> bool {
+        self.snapshot.pools[pool].requirements.iter().any(|(_, each)| each.min_values().is_some())
     }
 
+    /// Checks the `minValues` of `pool` against those of the candidates `among` that hold `load`.
     pub(super) fn check_min_values(
         &self,
         pool: usize,
-        among: &[usize],
+        among: impl IntoIterator<Item = usize>,
+        load: &[u64],
     ) -> Result<(), TooFewValues> {
-        let choices: Vec<_> = among.iter().map(|&index| &self.candidates[index].labels).collect();
+        let candidates = among.into_iter().map(|index| &self.candidates[index]);
+        let holding =
+            candidates.filter(|each| each.pool == pool && times_fitting(load, &each.room) > 0);
+        let choices: Vec<_> = holding.map(|each| &each.labels).collect();
         self.snapshot.pools[pool].requirements.check_min_values(&choices)
     }
 }
@@ -159,8 +129,10 @@ impl<'a> Candidate<'a> {
         let mut labels = offering.labels.clone();
         labels.extend(pool_labels.clone());
         Node::add_started_labels(&mut labels, UNNAMED);
-        let daemons =
-            daemon_requests(snapshot, &labels, &snapshot.pools[pool].taints, Basis::Sizing);
+        let mut daemons = Resources::default();
+        for daemon in daemons_on(snapshot, &labels, &snapshot.pools[pool].taints) {
+            daemons.add(&Basis::Sizing.requests(&daemon.1.shape));
+        }
         // A DaemonSet that asks for a device which the machine lacks stays pending on any node.
         let daemons: Resources =
             daemons.iter().filter(|(name, _)| offering.allocatable.names(name)).collect();
@@ -169,14 +141,29 @@ impl<'a> Candidate<'a> {
         } else {
             Resources::default()
         };
-        let room = dimensions.vector(&free);
-        Self { pool, offering, pool_labels, labels, daemons, free, room }
+        let room = dimensions.room(&free, &[&snapshot.vocabulary.volume_limits]);
+        let weight = snapshot.pools[pool].weight;
+        let tier = snapshot.pools.iter().filter(|other| other.weight > weight).count();
+        Self { pool, tier, offering, pool_labels, labels, daemons, room }
     }
+}
+
+/// The DaemonSets that belong on such a node, with their positions in the snapshot.
+pub(super) fn daemons_on<'a>(
+    snapshot: &'a Snapshot,
+    labels: &Labels,
+    taints: &[Taint],
+) -> impl Iterator<Item = (usize, &'a Pod)> {
+    snapshot
+        .daemon_sets
+        .iter()
+        .enumerate()
+        .filter(|(_, daemon)| daemon.shape.may_run_on(labels, taints))
 }
 
 /// The sets of labels that `pool` might give a node: its default, and one for each way in which
 /// pods narrow a custom key that it leaves open.
-fn labellings(snapshot: &Snapshot, pool: &Pool, classes: &[Class]) -> IndexSet<Labels> {
+fn labellings(snapshot: &Snapshot, pool: &Pool, shapes: &[&PodShape]) -> IndexSet<Labels> {
     let custom: Vec<_> = pool
         .requirements
         .iter()
@@ -194,10 +181,27 @@ fn labellings(snapshot: &Snapshot, pool: &Pool, classes: &[Class]) -> IndexSet<L
         Some(labels)
     };
     let narrows = |term: &Requirements| custom.iter().any(|(key, _)| term.get(key).is_some());
-    let narrowed = (classes.iter().map(|class| &class.shape))
+    let narrowed = (shapes.iter())
         .filter(|shape| shape.required.iter().chain(&shape.preferred).any(narrows))
-        .flat_map(|shape| attempts(shape))
-        .filter_map(|attempt| labelling(&attempt.requirements));
+        .flat_map(|shape| node_terms(shape))
+        .filter_map(|term| labelling(&term));
+    // A spread or an anti-affinity term over such a key wants every value that the pool lists.
+    let is_domain = |key: &str| {
+        let terms = |shape: &&PodShape| {
+            let spreads = shape.spreads.iter().map(|spread| &spread.term);
+            let others = [&shape.repels, &shape.would_repel, &shape.attracts].into_iter().flatten();
+            spreads.chain(others).any(|term| term.topology_key == key)
+        };
+        shapes.iter().any(terms)
+    };
+    let domains = custom.iter().flat_map(|(key, offered)| {
+        let values = offered.listed_values().filter(|values| values.len() > 1 && is_domain(key));
+        values
+            .into_iter()
+            .flatten()
+            .map(|value| Requirements::from_labels(&[((*key).into(), value.clone())].into()))
+    });
+    let narrowed = narrowed.chain(domains.filter_map(|term| labelling(&term)));
     labelling(&Requirements::default()).into_iter().chain(narrowed).collect()
 }
 

@@ -1,63 +1,78 @@
 //! Finds a node for each pending pod: free room first, then the cheapest purchase.
 //!
-//! Identical pods are merged into [classes](class), and amounts become plain
-//! [vectors](dimensions). Classes fill the [room on existing nodes](existing). What is left is
-//! [bought](purchase) from the [market](market) of everything that the pools can launch, and what
-//! cannot be bought gets a [diagnosis](diagnosis).
+//! The [`scene`] is what does not change while planning: pods merged into classes, the [`market`]
+//! of everything that the pools can launch, and the [`topology`] of rules between pods. A
+//! [`layout`] is pods on nodes, and admits a pod only where kube-scheduler would.
+//!
+//! Pods first take the room on [`existing`] nodes. The rest go through rounds of [`purchase`]: they
+//! are [`deal`]t to zones and pools, packed by price, and admitted to a layout one by one, so that
+//! no shortcut on the way can make a plan invalid. What is left gets a [`diagnosis`].
 
-mod class;
+mod attempts;
+mod bound;
+mod deal;
 mod diagnosis;
 mod dimensions;
 mod existing;
+mod launches;
+mod layout;
 mod limits;
 mod market;
+mod pairing;
 mod purchase;
+mod scene;
+mod topology;
 
 use std::sync::Arc;
 
-use scheduling_requirements::{Labels, Resources, Taint};
-
-use self::dimensions::Dimensions;
+use self::layout::Layout;
 use self::limits::Limits;
-use self::market::Market;
-use crate::{Plan, Snapshot, Unplaced};
+use self::scene::{Members, Scene};
+use crate::{Fit, Plan, Rejection, Snapshot, Unplaced};
 
 /// Plans the cheapest way to give every pending pod a node.
 ///
-/// A heavier pool is preferred whatever it costs, and so is a node that meets a pod's preferred
-/// node affinity.
+/// A heavier pool is preferred whatever it costs, and so is a node that meets a pod's wishes.
 pub fn provision(snapshot: &Snapshot) -> Plan {
-    let (mut classes, mut unplaced) = class::classify(snapshot);
-    if classes.is_empty() {
-        return Plan { unplaced, ..Plan::default() };
+    let mut plan = Plan::default();
+    let mut plannable = Vec::new();
+    for (group, pods) in snapshot.pending.iter().enumerate().filter(|(_, pods)| pods.count > 0) {
+        let placement = crate::Placement { group, count: pods.count };
+        match pods.pod.shape.problem.as_ref().or(pods.volumes.problem.as_ref()) {
+            Some(problem) => {
+                plan.unplaced.push(Unplaced {
+                    pods: placement,
+                    reason: Arc::new(Rejection::Pod(problem.clone())),
+                });
+            }
+            None => plannable.push(placement),
+        }
     }
-    let dimensions = Dimensions::of(&snapshot.pending);
-    let fits = existing::fill(snapshot, &dimensions, &mut classes);
-    classes.retain(|class| class.waiting > 0);
-
-    let market = Market::new(snapshot, &dimensions, &classes);
-    let mut limits = Limits::new(snapshot);
-    let launches = purchase::buy(&market, &mut limits, &dimensions, &mut classes);
-
-    for class in classes.iter_mut().filter(|class| class.waiting > 0) {
-        let reason = Arc::new(diagnosis::explain(&market, &limits, class));
-        let pods = class.take(class.waiting).into_iter();
-        unplaced.extend(pods.map(|pods| Unplaced { pods, reason: Arc::clone(&reason) }));
+    if plannable.is_empty() {
+        return plan;
     }
-    unplaced.sort_by_key(|unplaced| unplaced.pods.group);
-    Plan { launches, fits, unplaced }
+
+    let (scene, mut members) = Scene::new(snapshot, &plannable);
+    let mut layout = Layout::new(&scene);
+    existing::fill(&mut layout);
+    let layout = purchase::buy(layout);
+    report(&layout, &mut members, &mut plan);
+    plan.unplaced.sort_by_key(|unplaced| unplaced.pods.group);
+    plan
 }
 
-/// What the DaemonSets that belong on such a node take of it.
-fn daemon_requests(
-    snapshot: &Snapshot,
-    labels: &Labels,
-    taints: &[Taint],
-    basis: dimensions::Basis,
-) -> Resources {
-    let mut total = Resources::default();
-    for daemon in snapshot.daemon_sets.iter().filter(|daemon| daemon.may_run_on(labels, taints)) {
-        total.add(&basis.requests(daemon));
+fn report(layout: &Layout, members: &mut [Members], plan: &mut Plan) {
+    for (node, host) in layout.nodes().filter(|(_, host)| !host.pods.is_empty()) {
+        let pods = host.pods.iter().flat_map(|&(class, count)| members[class].take(count));
+        plan.fits.push(Fit { node, pods: pods.collect() });
     }
-    total
+    let limits = Limits::after(layout);
+    plan.launches = launches::of(layout, limits.clone(), members);
+    plan.lower_bound = bound::of(layout);
+    for (class, &waiting) in layout.waiting.iter().enumerate().filter(|(_, waiting)| **waiting > 0)
+    {
+        let reason = Arc::new(diagnosis::explain(layout, &limits, class));
+        let pods = members[class].take(waiting).into_iter();
+        plan.unplaced.extend(pods.map(|pods| Unplaced { pods, reason: Arc::clone(&reason) }));
+    }
 }

@@ -1,206 +1,207 @@
-//! Buys nodes in rounds, one tier of pools at a time.
+//! Buys nodes in rounds: deal, pack, and replay.
 //!
-//! Each class bids in the heaviest tier that meets its most demanding attempt. All the bids of a
-//! tier are packed together, by price. A class that limits leave over moves on to its next choice.
+//! One round is nearly always enough. Another follows when a limit has cut a lot short, or when
+//! pods of a lighter tier have waited to use the spare room of a heavier one.
 
-use fixedbitset::FixedBitSet;
+use std::collections::VecDeque;
+use std::rc::Rc;
 
-use super::class::Class;
-use super::dimensions::{Basis, Dimensions, consume, times_fitting};
+use super::deal::{Dealer, Lot, Move};
+use super::layout::{Layout, Step};
 use super::limits::Limits;
-use super::market::{Attempt, Candidate, Market, attempts};
+use super::scene::Scene;
+use super::topology::{Demand, Rule};
 use crate::packing::{self, BinKind, Item, Problem};
-use crate::{Launch, Reservation};
 
 /// Any constant does: it only has to be the same on every run.
 const SEED: u64 = 0;
 
-/// A class, and how far down its list of choices it has come.
-struct Bid {
-    class: usize,
-    size: Vec<u64>,
-    /// The choices not yet tried, last first: an attempt and a tier.
-    untried: Vec<(usize, usize)>,
-    attempts: Vec<Attempt>,
-    /// The present choice: a tier, and the candidates that suit in it.
-    choice: Option<(usize, FixedBitSet)>,
+/// Far more than tiers and limits cause. What is left then is planned in the next pass.
+const MOST_ROUNDS: usize = 120;
+
+/// How often a round is dealt again with fewer pods, when a limit has left a spread lopsided.
+const MOST_DEALS: usize = 3;
+
+/// The orders and steps that lead from the cluster as it is to a plan.
+#[derive(Clone, Default)]
+struct Script {
+    /// The candidate of each order.
+    orders: Vec<usize>,
+    steps: Vec<Step>,
 }
 
-/// A node that is going to be bought.
-struct Order {
-    candidate: usize,
-    free: Vec<u64>,
-    /// The candidates that suit all of its pods.
-    also_suitable: FixedBitSet,
-    launch: Launch,
-}
-
-pub(super) fn buy(
-    market: &Market,
-    limits: &mut Limits,
-    dimensions: &Dimensions,
-    classes: &mut [Class],
-) -> Vec<Launch> {
-    let mut bids: Vec<_> = (classes.iter().enumerate())
-        .map(|(index, class)| Bid::new(market, dimensions, index, class))
-        .collect();
-    let mut orders: Vec<Order> = Vec::new();
-    loop {
-        bids.retain_mut(|bid| {
-            classes[bid.class].waiting > 0 && bid.choose(market, &classes[bid.class])
-        });
-        let Some(tier) = bids.iter().filter_map(Bid::tier).min() else { break };
-        let mut round: Vec<_> = bids.iter_mut().filter(|bid| bid.tier() == Some(tier)).collect();
-        for bid in &round {
-            bid.use_spare_room(market, &mut classes[bid.class], &mut orders);
+pub(super) fn buy(base: Layout) -> Layout {
+    let waiting = |layout: &Layout| layout.waiting.iter().copied().map(u64::from).sum::<u64>();
+    let (mut script, mut latest) = (Script::default(), None);
+    for _ in 0..MOST_ROUNDS {
+        let layout = latest.as_ref().unwrap_or(&base);
+        let Some((longer, fuller)) =
+            (waiting(layout) > 0).then(|| round(&base, &script, layout)).flatten()
+        else {
+            break;
+        };
+        if waiting(&fuller) >= waiting(layout) {
+            break;
         }
-        pack_round(market, limits, classes, &round, &mut orders);
-        for bid in &mut round {
-            bid.choice = None;
+        (script, latest) = (longer, Some(fuller));
+    }
+    latest.unwrap_or(base)
+}
+
+fn round<'a>(
+    base: &Layout<'a>,
+    script: &Script,
+    layout: &Layout<'a>,
+) -> Option<(Script, Layout<'a>)> {
+    let mut quotas = vec![u32::MAX; layout.waiting.len()];
+    let mut outcome = None;
+    for _ in 0..MOST_DEALS {
+        let dealer = Dealer::deal(layout.clone(), &quotas);
+        if dealer.moves.is_empty() {
+            break;
+        }
+        let mut longer = pack(dealer, script.steps.clone());
+        let mut packed = vec![0; quotas.len()];
+        for step in &longer.steps[script.steps.len()..] {
+            packed[step.class] += step.count;
+        }
+        let (replayed, is_whole) = longer.replay(base);
+        outcome = Some((longer, replayed));
+        if is_whole {
+            break;
+        }
+        quotas = packed;
+    }
+    outcome
+}
+
+/// Packs the lots, the heaviest tier first, and writes the moves as steps after `steps`.
+fn pack(dealer: Dealer, mut steps: Vec<Step>) -> Script {
+    let Dealer { layout, mut limits, lots, moves, .. } = dealer;
+    let scene = layout.scene;
+    let mut orders: Vec<_> = layout.orders().map(|(candidate, _)| candidate).collect();
+    let mut places = vec![VecDeque::new(); lots.len()];
+
+    // A lot that depends on no other can wait for the spare room of heavier tiers.
+    let mut tiers: Vec<_> = lots.iter().map(|lot| lot.tier).collect();
+    tiers.sort_unstable();
+    tiers.dedup();
+    let entangled = lots.iter().filter(|lot| !scene.classes[lot.class].axes.is_empty());
+    let last = entangled.map(|lot| lot.tier).chain(tiers.first().copied()).max();
+    for tier in tiers.into_iter().filter(|tier| Some(*tier) <= last) {
+        let chosen: Vec<_> = (0..lots.len()).filter(|&lot| lots[lot].tier == tier).collect();
+        let problem =
+            problem(scene, &limits, chosen.iter().map(|&lot| lots[lot].item(scene)).collect());
+        for bin in packing::pack(&problem, SEED).bins {
+            for _ in 0..bin.copies {
+                let host = scene.snapshot.nodes.len() + orders.len();
+                orders.push(bin.kind);
+                limits.spend(&scene.market.candidates[bin.kind]);
+                for &(item, count) in &bin.items {
+                    places[chosen[item]].push_back((host, count));
+                }
+            }
         }
     }
-    orders.into_iter().map(|order| order.into_launch(market)).collect()
+
+    for next in moves {
+        let (lot, mut count) = match next {
+            Move::Step(step) => {
+                steps.push(step);
+                continue;
+            }
+            Move::Lot { lot, count } => (lot, count),
+        };
+        while let Some((host, held)) = places[lot].front_mut().filter(|_| count > 0) {
+            let part = count.min(*held);
+            steps.push(Step {
+                class: lots[lot].class,
+                host: *host,
+                count: part,
+                options: Some(Rc::clone(&lots[lot].options)),
+            });
+            (count, *held) = (count - part, *held - part);
+            places[lot].pop_front_if(|(_, held)| *held == 0);
+        }
+    }
+    Script { orders, steps }
 }
 
-fn pack_round(
-    market: &Market,
-    limits: &mut Limits,
-    classes: &mut [Class],
-    round: &[&mut Bid],
-    orders: &mut Vec<Order>,
-) {
-    let bids: Vec<_> = (round.iter().filter(|bid| classes[bid.class].waiting > 0))
-        .filter_map(|bid| Some((bid, &bid.choice.as_ref()?.1)))
-        .collect();
-    let item = |(bid, suitable): &(&&mut Bid, &FixedBitSet)| Item {
-        size: bid.size.clone(),
-        count: classes[bid.class].waiting,
-        kinds: (*suitable).clone(),
-        tags: Vec::new(),
-        bounds: Vec::new(),
-    };
-    let kind = |candidate: &Candidate| BinKind {
+pub(super) fn problem(scene: &Scene, limits: &Limits, items: Vec<Item>) -> Problem {
+    let kinds = scene.market.candidates.iter().map(|candidate| BinKind {
         price: candidate.offering.price.nanos(),
         room: candidate.room.clone(),
         usage: limits.usage(candidate),
+    });
+    Problem { items, kinds: kinds.collect(), limits: limits.left.clone() }
+}
+
+/// What `rules` allow on one node, in the packer's terms.
+pub(super) fn bounds(scene: &Scene, rules: &[Rule]) -> Vec<(usize, u32)> {
+    let topology = &scene.topology;
+    let own = rules
+        .iter()
+        .filter(|rule| topology.is_per_host(rule.counter) && !topology.is_inverse(rule.counter));
+    let bound = |rule: &Rule| match rule.demand {
+        Demand::Even { max_skew, .. } => Some((rule.counter, max_skew)),
+        Demand::None => Some((rule.counter, rule.counts_self.into())),
+        Demand::Some => None,
     };
-    let problem = Problem {
-        items: bids.iter().map(item).collect(),
-        kinds: market.candidates.iter().map(kind).collect(),
-        limits: limits.left.clone(),
-    };
-    for bin in packing::pack(&problem, SEED).bins {
-        for _ in 0..bin.copies {
-            let mut order = Order::new(market, bin.kind);
-            for &(item, count) in &bin.items {
-                let (bid, suitable) = bids[item];
-                order.add(&mut classes[bid.class], &bid.size, count, suitable);
-            }
-            limits.spend(&market.candidates[bin.kind]);
-            orders.push(order);
+    own.filter_map(bound).collect()
+}
+
+impl Lot<'_> {
+    fn item(&self, scene: &Scene) -> Item {
+        let class = &scene.classes[self.class];
+        Item {
+            size: class.size.clone(),
+            count: self.count,
+            kinds: self.kinds.clone(),
+            tags: class.feeds.clone(),
+            bounds: bounds(scene, self.rules),
         }
     }
 }
 
-impl Bid {
-    fn new(market: &Market, dimensions: &Dimensions, index: usize, class: &Class) -> Self {
-        let attempts: Vec<_> = attempts(&class.shape).collect();
-        let tiers = 0..market.tiers.len();
-        let choices =
-            (0..attempts.len()).flat_map(|attempt| tiers.clone().map(move |t| (attempt, t)));
-        Self {
-            class: index,
-            size: dimensions.vector(&Basis::Sizing.requests(&class.shape)),
-            untried: choices.rev().collect(),
-            attempts,
-            choice: None,
-        }
-    }
-
-    fn tier(&self) -> Option<usize> {
-        self.choice.as_ref().map(|(tier, _)| *tier)
-    }
-
-    /// Moves on to the next choice that has candidates, unless it has one. False when none is left.
-    fn choose(&mut self, market: &Market, class: &Class) -> bool {
-        while self.choice.is_none() {
-            let Some((attempt, tier)) = self.untried.pop() else { return false };
-            let mut suitable = FixedBitSet::with_capacity(market.candidates.len());
-            for &pool in &market.tiers[tier] {
-                suitable.extend(market.suitable(
-                    pool,
-                    &class.shape,
-                    &self.size,
-                    &self.attempts[attempt],
-                ));
+impl Script {
+    /// Carries itself out on `base` with all its nodes there from the start, and keeps only what
+    /// the hard rules allow. Also says whether that was everything.
+    fn replay<'a>(&mut self, base: &Layout<'a>) -> (Layout<'a>, bool) {
+        let mut is_whole = true;
+        loop {
+            let mut layout = base.clone();
+            for &candidate in &self.orders {
+                layout.order(candidate);
             }
-            self.choice = (!suitable.is_clear()).then_some((tier, suitable));
-        }
-        true
-    }
-
-    /// Room on a node that is bought anyway is free, whichever pool that node is from.
-    fn use_spare_room(&self, market: &Market, class: &mut Class, orders: &mut [Order]) {
-        for order in orders {
-            let count = times_fitting(&self.size, &order.free).min(class.waiting);
-            if count == 0 {
-                continue;
+            let mut due = std::mem::take(&mut self.steps);
+            let mut has_moved = true;
+            while std::mem::take(&mut has_moved) {
+                due.retain_mut(|step| {
+                    let count = layout.admit(step, base.scene.classes[step.class].hard());
+                    self.steps.extend((count > 0).then(|| Step { count, ..step.clone() }));
+                    (step.count, has_moved) = (step.count - count, has_moved || count > 0);
+                    step.count > 0
+                });
             }
-            let attempt = &self.attempts[self.current_attempt(market)];
-            let pool = market.candidates[order.candidate].pool;
-            let suitable: FixedBitSet =
-                market.suitable(pool, &class.shape, &self.size, attempt).into_iter().collect();
-            if suitable.contains(order.candidate) {
-                order.add(class, &self.size, count, &suitable);
+            is_whole &= due.is_empty();
+            if !self.drop_empty_orders(&layout) {
+                return (layout, is_whole);
             }
         }
     }
 
-    fn current_attempt(&self, market: &Market) -> usize {
-        self.attempts.len() - 1 - self.untried.len() / market.tiers.len()
-    }
-}
-
-impl Order {
-    fn new(market: &Market, index: usize) -> Self {
-        let candidate = &market.candidates[index];
-        Self {
-            candidate: index,
-            free: candidate.room.clone(),
-            also_suitable: market.of_pool[candidate.pool].clone().collect(),
-            launch: Launch {
-                pool: candidate.pool,
-                offering: candidate.offering.clone(),
-                alternatives: Vec::new(),
-                labels: candidate.pool_labels.clone(),
-                requests: candidate.daemons.clone(),
-                pods: Vec::new(),
-                reservations: Vec::new(),
-            },
+    /// Says whether there were any.
+    fn drop_empty_orders(&mut self, layout: &Layout) -> bool {
+        let mut positions: Vec<_> = layout.nodes().map(|(position, _)| position).collect();
+        let (first, before) = (positions.len(), self.orders.len());
+        self.orders.clear();
+        for (candidate, host) in layout.orders() {
+            positions.push(first + self.orders.len());
+            self.orders.extend((!host.pods.is_empty()).then_some(candidate));
         }
-    }
-
-    fn add(&mut self, class: &mut Class, size: &[u64], count: u32, suitable: &FixedBitSet) {
-        consume(&mut self.free, size, count);
-        self.also_suitable.intersect_with(suitable);
-        self.launch.requests.add_times(&Basis::Sizing.requests(&class.shape), count);
-        self.launch.reservations.push(Reservation { shape: class.id, count });
-        self.launch.pods.extend(class.take(count));
-    }
-
-    fn into_launch(self, market: &Market) -> Launch {
-        let chosen = &market.candidates[self.candidate];
-        let alternatives = (self.also_suitable.ones().filter(|index| *index != self.candidate))
-            .map(|index| &market.candidates[index])
-            .filter(|other| {
-                other.offering.instance_type == chosen.offering.instance_type
-                    && other.offering.price == chosen.offering.price
-                    && other.daemons == chosen.daemons
-                    && other.pool_labels == chosen.pool_labels
-            });
-        Launch {
-            alternatives: alternatives.map(|each| each.offering.clone()).collect(),
-            ..self.launch
+        for step in &mut self.steps {
+            step.host = positions[step.host];
         }
+        self.orders.len() < before
     }
 }

@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use cloud_provider::convert::InvalidField;
 use cloud_provider::{ClassKind, HourlyPrice, Offering, Vocabulary};
-use planner::{Launch, Node, Phase, Plan, PodGroup, PodShape, Pool, Resident, Role, Snapshot};
-use scheduling_requirements::{Resources, keys};
+use planner::{Launch, Node, Phase, Plan, Pod, PodGroup, PodShape, Pool, Resident, Role, Snapshot};
+use scheduling_requirements::{Labels, Resources, keys};
 use serde_json::{Value, json};
 
 /// Name, architecture, cores, GiB and price. Per core, `small` is the cheapest amd64.
@@ -20,7 +20,11 @@ pub(crate) fn yaml(fields: &str) -> Value {
 
 pub(crate) fn vocabulary() -> Vocabulary {
     let zone_spellings = ["a", "b"].map(|place| vec![place.into(), format!("{place}-dc").into()]);
-    Vocabulary { zone_spellings: zone_spellings.into(), ..Vocabulary::default() }
+    Vocabulary {
+        zone_spellings: zone_spellings.into(),
+        volume_limits: [("disks".into(), 2)].into(),
+        ..Vocabulary::default()
+    }
 }
 
 fn offerings() -> Vec<Arc<Offering>> {
@@ -69,16 +73,27 @@ pub(crate) fn shape(cpu: &str, memory: &str, fields: &str) -> Arc<PodShape> {
         spec["containers"] =
             json!([{"name": "main", "resources": {"requests": {"cpu": cpu, "memory": memory}}}]);
     }
-    Arc::new(PodShape::new("default", &serde_json::from_value(spec).unwrap(), None).unwrap())
+    Arc::new(
+        PodShape::new("default", &Labels::new(), &serde_json::from_value(spec).unwrap(), None)
+            .unwrap(),
+    )
+}
+
+/// A pod in the namespace `default` with the label `app`.
+pub(crate) fn pod(app: &str, shape: Arc<PodShape>) -> Pod {
+    Pod {
+        namespace: "default".into(),
+        labels: Arc::new([("app".into(), app.into())].into()),
+        shape,
+    }
 }
 
 pub(crate) fn pods(name: &str, count: u32, cpu: &str, fields: &str) -> PodGroup {
     PodGroup {
-        namespace: "default".into(),
         name: name.into(),
-        labels: Arc::new([("app".into(), name.into())].into()),
-        shape: shape(cpu, "1Gi", fields),
+        pod: pod(name, shape(cpu, "1Gi", fields)),
         count,
+        ..PodGroup::default()
     }
 }
 
@@ -104,7 +119,11 @@ pub(crate) fn node(name: &str, instance_type: &str) -> Node {
 }
 
 pub(crate) fn with_pod(mut node: Node, role: Role, cpu: &str, fields: &str) -> Node {
-    node.residents.push(Resident { shape: shape(cpu, "1Gi", fields), role });
+    node.residents.push(Resident {
+        pod: pod("old", shape(cpu, "1Gi", fields)),
+        role,
+        is_terminating: false,
+    });
     node
 }
 
@@ -131,7 +150,7 @@ pub(crate) fn starting(snapshot: &Snapshot, launch: &Launch) -> Node {
 
 /// The plan for `snapshot`, a line for each node and for each group left pending.
 pub(crate) fn planned(snapshot: &Snapshot) -> Vec<String> {
-    let Plan { launches, fits, unplaced } = planner::provision(snapshot);
+    let Plan { launches, fits, unplaced, .. } = planner::provision(snapshot);
     let names = |pods: &[planner::Placement]| {
         let each =
             pods.iter().map(|pods| format!("{} {}", pods.count, snapshot.pending[pods.group].name));

@@ -8,3 +8,5 @@ mod pools;
 mod properties;
 mod purchases;
 mod room;
+mod topology;
+mod volumes;

@@ -1,4 +1,5 @@
-use planner::{PodShape, UnsupportedRule};
+use planner::PodShape;
+use scheduling_requirements::Labels;
 use serde_json::from_value;
 
 use crate::fixtures::{cluster, planned, pods, shape, yaml};
@@ -43,7 +44,12 @@ fn a_pod_being_resized_holds_the_larger_amount_unless_that_is_infeasible() {
         let spec = from_value(yaml(&format!("containers: [{}]", container(wanted, "")))).unwrap();
         let status =
             format!("conditions: [{conditions}], containerStatuses: [{}]", container("2", ""));
-        let shape = PodShape::new("default", &spec, Some(&from_value(yaml(&status)).unwrap()));
+        let shape = PodShape::new(
+            "default",
+            &Labels::new(),
+            &spec,
+            Some(&from_value(yaml(&status)).unwrap()),
+        );
         shape.unwrap().requests.get("cpu").units()
     };
     assert_eq!(
@@ -53,36 +59,18 @@ fn a_pod_being_resized_holds_the_larger_amount_unless_that_is_infeasible() {
 }
 
 #[test]
-fn a_rule_that_is_not_modelled_leaves_that_pod_pending_and_no_other() {
-    let term = "{requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: k}]}";
-    for (fields, rule) in [
-        (
-            "topologySpreadConstraints: [{whenUnsatisfiable: DoNotSchedule}]".to_owned(),
-            UnsupportedRule::TopologySpread,
-        ),
-        (format!("affinity: {{podAffinity: {term}}}"), UnsupportedRule::PodAffinity),
-        (format!("affinity: {{podAntiAffinity: {term}}}"), UnsupportedRule::PodAntiAffinity),
-        ("initContainers: [{ports: [{hostPort: 80}]}]".into(), UnsupportedRule::HostPort),
-        (
-            "hostNetwork: true, containers: [{ports: [{containerPort: 80}]}]".into(),
-            UnsupportedRule::HostPort,
-        ),
-        ("volumes: [{persistentVolumeClaim: {claimName: data}}]".into(), UnsupportedRule::Volume),
-        ("volumes: [{ephemeral: {}}]".into(), UnsupportedRule::Volume),
-        ("resourceClaims: [{name: gpu}]".into(), UnsupportedRule::ResourceClaim),
-    ] {
-        let soft = "topologySpreadConstraints: [{whenUnsatisfiable: ScheduleAnyway}]";
-        assert_eq!(
-            planned(&cluster([pods("odd", 1, "1", &fields), pods("web", 1, "1", soft)])),
-            ["default small in a: 1 web".to_owned(), format!("pending 1 odd: {rule}")]
-        );
-    }
+fn a_pod_that_cannot_be_planned_stays_pending_and_no_other() {
+    let claiming = pods("gpu", 1, "1", "resourceClaims: [{name: gpu}]");
+    assert_eq!(
+        planned(&cluster([claiming, pods("web", 1, "1", "")])),
+        ["default small in a: 1 web", "pending 1 gpu: resource claims are not supported"]
+    );
 }
 
 #[test]
 fn a_bad_field_is_named() {
     let spec =
         from_value(yaml(&format!("containers: [{{}}, {}]", container("2 cores", "")))).unwrap();
-    let error = PodShape::new("default", &spec, None).unwrap_err();
+    let error = PodShape::new("default", &Labels::new(), &spec, None).unwrap_err();
     assert_eq!(error.field, "containers[1].resources.requests");
 }

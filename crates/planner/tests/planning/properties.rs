@@ -4,7 +4,7 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use scheduling_requirements::{Resources, untolerated};
 
-use crate::fixtures::{cluster, pods, pool, shape, starting};
+use crate::fixtures::{cluster, pod, pods, pool, shape, starting};
 
 const RULES: [&str; 6] = [
     "",
@@ -18,7 +18,10 @@ const RULES: [&str; 6] = [
 fn group() -> impl Strategy<Value = PodGroup> {
     (1..12_u32, 1..60_u32, 0..40_u32, select(&RULES[..])).prop_map(|(count, cpu, memory, rules)| {
         PodGroup {
-            shape: shape(&format!("{}m", cpu * 100), &format!("{}Mi", memory * 256), rules),
+            pod: pod(
+                "other",
+                shape(&format!("{}m", cpu * 100), &format!("{}Mi", memory * 256), rules),
+            ),
             ..pods("random", count, "1", "")
         }
     })
@@ -30,7 +33,7 @@ fn snapshot() -> impl Strategy<Value = Snapshot> {
         let special = "taints: [{key: special, effect: NoSchedule}], requirements: [{key: team, operator: Exists}]";
         Snapshot {
             pools: vec![pool("default", limits, ""), pool("special", "weight: 5, limits: {nodes: 2}", special)],
-            daemon_sets: Vec::from_iter(has_daemon.then(|| shape("300m", "300Mi", ""))),
+            daemon_sets: Vec::from_iter(has_daemon.then(|| pod("agent", shape("300m", "300Mi", "")))),
             pending,
             ..cluster([])
         }
@@ -50,10 +53,10 @@ proptest! {
             prop_assert!(snapshot.pools[launch.pool].requirements.matches(&node.labels));
             let mut load = Resources::default();
             for daemon in snapshot.daemon_sets.iter().filter(|_| node.taints.is_empty()) {
-                load.add(&daemon.requests);
+                load.add(&daemon.shape.requests);
             }
             for pods in &launch.pods {
-                let shape = &snapshot.pending[pods.group].shape;
+                let shape = &snapshot.pending[pods.group].pod.shape;
                 prop_assert!(shape.required[0].matches(&node.labels));
                 prop_assert!(untolerated(&node.taints, &shape.tolerations).is_none());
                 load.add_times(&shape.requests, pods.count);

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use planner::{PodGroup, Snapshot, provision};
 
-use crate::fixtures::{cluster, node, planned, pods, pool, requiring, shape};
+use crate::fixtures::{cluster, node, planned, pod, pods, pool, requiring, shape};
 
 const BOTH_ARCHITECTURES: &str =
     "requirements: [{key: kubernetes.io/arch, operator: In, values: [amd64, arm64]}]";
@@ -22,20 +22,22 @@ fn sold_out(mut snapshot: Snapshot, instance_type: &str) -> Snapshot {
 fn daemon_sets_take_room_where_they_run_and_so_favour_larger_nodes() {
     let mut snapshot = cluster([pods("web", 3, "1", "")]);
     assert_eq!(planned(&snapshot), ["default small in a: 1 web", "default small in a: 2 web"]);
-    snapshot.daemon_sets = vec![shape("500m", "1Mi", "")];
+    snapshot.daemon_sets = vec![pod("agent", shape("500m", "1Mi", ""))];
     assert_eq!(planned(&snapshot), ["default medium in a: 3 web"]);
     assert_eq!(
         provision(&snapshot).launches[0].requests.to_string(),
         "cpu=3500m, memory=3073Mi, pods=4"
     );
-    snapshot.daemon_sets =
-        vec![shape("500m", "1Mi", "nodeSelector: {topology.kubernetes.io/zone: a-dc}")];
+    snapshot.daemon_sets = vec![pod(
+        "agent",
+        shape("500m", "1Mi", "nodeSelector: {topology.kubernetes.io/zone: a-dc}"),
+    )];
     assert_eq!(provision(&snapshot).hourly_cost().nanos(), 20);
 }
 
 #[test]
 fn a_pod_with_no_memory_request_counts_as_200_mebibytes() {
-    let tiny = PodGroup { shape: shape("1m", "0", ""), ..pods("tiny", 21, "1m", "") };
+    let tiny = PodGroup { pod: pod("other", shape("1m", "0", "")), ..pods("tiny", 21, "1m", "") };
     assert_eq!(provision(&cluster([tiny])).launches.len(), 2);
 }
 
@@ -224,4 +226,21 @@ fn each_refusal_says_what_to_change() {
         let snapshot = with_pool("", template, cluster([pods("web", 1, cpu, fields)]));
         assert_eq!(planned(&snapshot), [format!("pending 1 web: NodePool default: {expected}")]);
     }
+}
+
+#[test]
+fn min_values_keeps_a_choice_of_types_for_each_node_or_is_relaxed_on_request() {
+    let two_types =
+        "requirements: [{key: node.kubernetes.io/instance-type, operator: Exists, minValues: 2}]";
+    let mut snapshot = with_pool("", two_types, cluster([pods("web", 5, "3", "")]));
+    assert_eq!(planned(&snapshot), ["default medium in a: 1 web"; 5]);
+    let launch = provision(&snapshot).launches.remove(0);
+    assert!(
+        launch.alternatives.iter().any(|other| other.instance_type == "large")
+            && !launch.relaxes_min_values
+    );
+
+    snapshot.pending = vec![pods("big", 1, "8", "")];
+    snapshot.policy.min_values = planner::MinValuesPolicy::BestEffort;
+    assert!(provision(&snapshot).launches[0].relaxes_min_values);
 }

@@ -1,7 +1,7 @@
 use planner::{Node, Phase, Role, Snapshot, provision};
 use scheduling_requirements::{Effect, Taint};
 
-use crate::fixtures::{cluster, node, planned, pods, shape, starting, with_pod};
+use crate::fixtures::{cluster, node, planned, pod, pods, shape, starting, with_pod};
 
 fn beside(node: Node, count: u32) -> Snapshot {
     Snapshot { nodes: vec![node], ..cluster([pods("web", count, "1", "")]) }
@@ -16,7 +16,8 @@ fn free_room_is_used_before_anything_is_bought() {
 #[test]
 fn room_is_held_for_a_daemon_pod_once_whether_or_not_it_has_arrived() {
     for node in [node("old", "medium"), with_pod(node("old", "medium"), Role::Daemon, "1", "")] {
-        let snapshot = Snapshot { daemon_sets: vec![shape("1", "1Gi", "")], ..beside(node, 4) };
+        let snapshot =
+            Snapshot { daemon_sets: vec![pod("agent", shape("1", "1Gi", ""))], ..beside(node, 4) };
         assert_eq!(planned(&snapshot), ["default small in a: 1 web", "on old: 3 web"]);
     }
 }

@@ -1,0 +1,147 @@
+//! Gives a DaemonSet back the room that was planned for it on a new node.
+//!
+//! One that does not tolerate the hold gets its pod only when the node opens, in a race with every
+//! pending pod. If it loses, a few of those pods are evicted, moments after they were bound.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use karpenter_types::names::condition::INITIALIZED;
+use kube::api::EvictParams;
+use kube::runtime::reflector::ObjectRef;
+use kube::{Api, Resource, ResourceExt};
+use operator_runtime::control::Event;
+use planner::{PodShape, Role};
+use scheduling_requirements::{Labels, Resources};
+
+use super::nomination;
+use crate::context::{Context, Freshness, Result};
+use crate::index::pod::{self, Protection};
+use crate::index::{Key, PodEntry};
+use crate::objects::{self, deleted, reached, since};
+
+/// After this long a node's pods are settled, and are left alone.
+const NEW_FOR: Duration = Duration::from_mins(3);
+
+pub(super) async fn run(context: &Context) {
+    loop {
+        tokio::time::sleep(context.settings.poll * 2).await;
+        let is_daemon =
+            |(_, pod): &(&Key, &PodEntry)| pod.role == Role::Daemon && pod.waiting.is_some();
+        let shut_out: Vec<_> = context
+            .index
+            .lock()
+            .pods()
+            .filter(is_daemon)
+            .map(|(key, pod)| (key.clone(), pod.clone()))
+            .collect();
+        for (key, daemon) in shut_out {
+            if let Err(error) = make_room(context, &key, &daemon).await {
+                tracing::warn!(pod = %key.name, %error, "cannot make room for a DaemonSet yet");
+            }
+        }
+    }
+}
+
+async fn make_room(context: &Context, key: &Key, daemon: &PodEntry) -> Result<()> {
+    let Some(waiting) = daemon.waiting.as_deref() else { return Ok(()) };
+    let node =
+        waiting.destination.as_ref().and_then(|name| context.nodes.get(&ObjectRef::new(name)));
+    let Some(node) = node.filter(|node| is_new(context, node)) else { return Ok(()) };
+    let pods = context.pods_on(&node, Freshness::Exact).await?;
+    let victims = victims(&planner::Node::new(&node).allocatable, &daemon.shape.requests, &pods);
+    if victims.is_empty() {
+        return Ok(());
+    }
+    // First, so that no successor of theirs takes the room back.
+    nomination::write(context, key, waiting, &node.name_any()).await;
+    for pod in victims {
+        let api =
+            Api::<Pod>::namespaced(context.client.clone(), &pod.namespace().unwrap_or_default());
+        let params =
+            EvictParams { delete_options: Some(objects::only(pod)), ..EvictParams::default() };
+        api.evict(&pod.name_any(), &params).await?;
+        let message = format!(
+            "Evicted from a new node, where it had taken the room of {}/{}",
+            key.namespace, key.name
+        );
+        context.pod_events.publish(pod.object_ref(&()), Event::normal("Evicted", message));
+    }
+    Ok(())
+}
+
+fn is_new(context: &Context, node: &Node) -> bool {
+    let is_young = |started| since(started) < NEW_FOR;
+    context.settings.steering
+        && deleted(node).is_none()
+        && context
+            .claims_of(node)
+            .iter()
+            .any(|claim| reached(claim, INITIALIZED).is_some_and(is_young))
+}
+
+/// The pods whose going would let `needed` fit: the smallest one that is enough, or else the largest
+/// and so on. None if there is or will be room anyway, or if all that may go are not enough.
+fn victims<'a>(allocatable: &Resources, needed: &Resources, pods: &'a [Pod]) -> Vec<&'a Pod> {
+    let requests = |pod: &Pod| {
+        Some(PodShape::new("", &Labels::new(), pod.spec.as_ref()?, None).ok()?.requests)
+    };
+    let staying = pods.iter().filter(|pod| !pod::has_finished(pod) && deleted(*pod).is_none());
+    let mut sized: Vec<_> = staying.filter_map(|pod| Some((requests(pod)?, pod))).collect();
+    let mut load = needed.clone();
+    for (requests, _) in &sized {
+        load.add(requests);
+    }
+    let mut missing = load.minus(allocatable);
+
+    // Only pods that a controller will replace without losing work.
+    sized.retain(|(_, pod)| {
+        let is_replaced =
+            ["ReplicaSet", "StatefulSet"].iter().any(|kind| pod::owner(pod, kind).is_some());
+        is_replaced && !Protection::of(pod).holds_at(Timestamp::now())
+    });
+    let mut chosen = Vec::new();
+    while let Some(resource) = missing.exceeding(&Resources::default()) {
+        sized.sort_by_key(|(requests, _)| requests.get(resource));
+        let enough = sized.iter().position(|(requests, _)| missing.fits_in(requests));
+        let Some(next) = enough.or(sized.len().checked_sub(1)) else { return Vec::new() };
+        let (requests, pod) = sized.remove(next);
+        missing = missing.minus(&requests);
+        chosen.push(pod);
+    }
+    chosen
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_fewest_and_smallest_replaceable_pods_go_and_only_if_that_is_enough() {
+        let pods = [
+            ("a", 1, "ReplicaSet"),
+            ("b", 2, "ReplicaSet"),
+            ("c", 3, "StatefulSet"),
+            ("d", 4, "Job"),
+        ]
+        .map(|(name, cpu, kind)| {
+            serde_json::from_value(json!({
+                "metadata": {"name": name, "ownerReferences": [{"kind": kind}]},
+                "spec": {"containers": [{"resources": {"requests": {"cpu": cpu}}}]},
+            }))
+            .unwrap()
+        });
+        let room = Resources::parse([("cpu", "11"), ("pods", "110")]).unwrap();
+        for (cpu, expected) in [("1", ""), ("2", "a"), ("3", "b"), ("5", "ca"), ("8", "")] {
+            let chosen = victims(&room, &Resources::parse([("cpu", cpu)]).unwrap(), &pods);
+            assert_eq!(
+                chosen.iter().map(|pod| pod.name_any()).collect::<String>(),
+                expected,
+                "{cpu}"
+            );
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Makes a plan come true under kube-scheduler, which does not know it.
+//!
+//! A new Node is held with a taint. When the nodes of a batch are up, the pods that are really
+//! pending are planned onto them and nominated, and the holds are lifted together. Nothing is ever
+//! bound, and if every hint is lost, the pods that are left over are simply planned again.
+
+mod daemons;
+mod hold;
+mod nomination;
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Node;
+use karpenter_types::NodeClaim;
+use karpenter_types::names::condition::INITIALIZED;
+use kube::ResourceExt;
+use scheduling_requirements::keys;
+
+pub(crate) use self::hold::{hold_for, is_held, is_ours, lift_every_hold};
+use crate::context::Context;
+use crate::objects::{self, created, deleted, reached, since};
+use crate::view::{self, View};
+
+const TICK: Duration = Duration::from_millis(100);
+/// A nomination is erased by any failed attempt, so none is written while kube-scheduler is busy.
+const SCHEDULER_QUIET: Duration = Duration::from_millis(500);
+/// Claims that were created this close together are of one batch.
+const SAME_BATCH: Duration = Duration::from_secs(2);
+
+pub(crate) async fn run(context: &Context) {
+    tokio::join!(release_waves(context), daemons::run(context));
+}
+
+async fn release_waves(context: &Context) {
+    let longest = context.settings.hold;
+    // The last third of the hold is for the writes.
+    let (patience, last_write) = (longest * 2 / 3, longest * 9 / 10);
+    loop {
+        tokio::time::sleep(TICK).await;
+        let held = context.nodes.state_filter(is_held);
+        let Some(waited) =
+            held.iter().filter_map(|node| objects::ready_since(node)).min().map(since)
+        else {
+            continue;
+        };
+        let is_usable = |node: &Node| node.labels().contains_key(keys::INITIALIZED);
+        if waited < patience
+            && !(held.iter().any(|node| is_usable(node))
+                && is_complete(context)
+                && is_quiet(context))
+        {
+            continue;
+        }
+        let is_due = |node: &Node| {
+            objects::ready_since(node).is_some_and(|at| is_usable(node) || since(at) >= patience)
+        };
+        let wave: Vec<_> = held.iter().filter(|node| is_due(node)).collect();
+
+        let steer = async {
+            let view = View::take(context).await;
+            let plan = view::decide(&view.snapshot, planner::provision).await;
+            let in_wave =
+                |node: &Node| is_usable(node) && wave.iter().any(|each| each.uid() == node.uid());
+            nomination::nominate(context, &view, &plan, in_wave).await
+        };
+        let nominated = tokio::time::timeout(last_write.saturating_sub(waited), steer).await.ok();
+        join_all(wave.iter().map(|node| hold::lift(context, node))).await;
+        tracing::info!(nodes = wave.len(), nominated, "opened new nodes");
+
+        // Until the watch shows the lifts, the same nodes would be steered for again.
+        let is_stale =
+            |node: &Node| is_held(node) && wave.iter().any(|each| each.uid() == node.uid());
+        let caught_up = async {
+            while context.nodes.find(is_stale).is_some() {
+                tokio::time::sleep(TICK).await;
+            }
+        };
+        _ = tokio::time::timeout(context.settings.retry, caught_up).await;
+    }
+}
+
+/// Whether every node that was ordered along with a held one is up too. The spread rules count only
+/// the zones that have a Node, and each opening sets all pending pods moving.
+fn is_complete(context: &Context) -> bool {
+    let claims = context.our_claims();
+    let nodes = context.nodes.state_filter(is_held);
+    let ids: HashSet<_> = nodes.iter().filter_map(|node| objects::node_provider_id(node)).collect();
+    let held = claims
+        .iter()
+        .filter(|claim| objects::claim_provider_id(claim).is_some_and(|id| ids.contains(id)));
+    let newest = held.map(|claim| created(&**claim)).max().unwrap_or(Timestamp::MIN);
+    let is_awaited = |claim: &NodeClaim| {
+        deleted(claim).is_none()
+            && reached(claim, INITIALIZED).is_none()
+            && !objects::launch_has_failed(claim)
+    };
+    !claims
+        .iter()
+        .any(|claim| is_awaited(claim) && created(&**claim) <= objects::after(newest, SAME_BATCH))
+}
+
+fn is_quiet(context: &Context) -> bool {
+    context.index.lock().last_attempt.elapsed() >= SCHEDULER_QUIET
+}
