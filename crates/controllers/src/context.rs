@@ -58,6 +58,8 @@ pub(crate) struct Context {
     pub index_listed: watch::Receiver<bool>,
     /// Opens a batch, or keeps the open one from closing.
     pub batch: Notify,
+    /// When holds were last lifted.
+    pub last_wave: Mutex<Option<tokio::time::Instant>>,
     pub pool_trigger: Trigger,
     pub registrations: Mutex<RegistrationHistory>,
     events: Events,
@@ -83,6 +85,7 @@ impl Context {
             index: Mutex::new(Index::new()),
             index_listed: watches.index_listed.subscribe(),
             batch: Notify::new(),
+            last_wave: Mutex::new(None),
             pool_trigger: watches.pool_trigger.clone(),
             registrations: Mutex::default(),
             events: Events::start(client.clone(), COMPONENT),

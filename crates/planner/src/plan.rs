@@ -14,7 +14,8 @@ use crate::{Rejection, ShapeId};
 pub struct Plan {
     /// The nodes to buy.
     pub launches: Vec<Launch>,
-    /// The pods that have room on nodes that exist or are on their way.
+    /// The pods that have room on nodes that exist or are on their way. Where a spread cares about
+    /// the order of arrival, it holds when identical pods come in the order of the snapshot.
     pub fits: Vec<Fit>,
     /// The pods that stay pending.
     pub unplaced: Vec<Unplaced>,

@@ -114,7 +114,8 @@ impl Index {
         self.pods.is_complete && self.daemon_sets.is_complete
     }
 
-    /// Returns whether a pod has newly begun to wait for a node.
+    /// Returns whether a pod has begun or ceased to wait for a node. Either keeps a batch open: while
+    /// kube-scheduler is working through a backlog, what is pending says little.
     pub(crate) fn apply_pod_event(&mut self, event: Event<Pod>) -> bool {
         let is_relist = matches!(event, Event::InitDone);
         let was_busy: Vec<_> = if is_relist {
@@ -140,7 +141,7 @@ impl Index {
             entry.filter(|pod| pod.node.is_none() && pod.role == Role::Workload).map(|pod| pod.uid)
         };
         let (old, new) = (waiting(old), waiting(new));
-        is_relist || (new.is_some() && new != old)
+        is_relist || new != old
     }
 
     pub(crate) fn apply_daemon_set_event(&mut self, event: Event<DaemonSet>) {
@@ -153,6 +154,10 @@ impl Index {
             let shape = Arc::new(shape_of(&namespace, &labels, template.spec.as_ref()?, None));
             Some(planner::Pod { namespace: namespace.into(), labels: Arc::new(labels), shape })
         });
+    }
+
+    pub(crate) fn pod(&self, key: &Key) -> Option<&PodEntry> {
+        self.pods.entries.get(key)
     }
 
     pub(crate) fn pods(&self) -> impl Iterator<Item = (&Key, &PodEntry)> {

@@ -19,8 +19,8 @@ use tokio::time::Instant;
 
 use self::bars::Bars;
 use crate::context::{Context, Result};
-use crate::telemetry;
 use crate::view::{self, View};
+use crate::{steering, telemetry};
 
 const CONCURRENT_CREATES: usize = 16;
 const FAILURE_REPEAT: Duration = Duration::from_mins(5);
@@ -31,6 +31,7 @@ pub(crate) async fn run(context: &Context) {
     loop {
         _ = tokio::time::timeout(settings.replan, context.batch.notified()).await;
         batch::wait_until_closed(&context.batch, settings.batch_idle, settings.batch_max).await;
+        steering::until_settled(context).await;
         if let Err(error) = pass(context, &mut bars).await {
             tracing::error!(%error, "cannot provision; will try again");
         }

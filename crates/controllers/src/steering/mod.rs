@@ -17,16 +17,19 @@ use k8s_openapi::api::core::v1::Node;
 use karpenter_types::NodeClaim;
 use karpenter_types::names::condition::INITIALIZED;
 use kube::ResourceExt;
+use kube::runtime::reflector::ObjectRef;
 use scheduling_requirements::keys;
+use tokio::time::Instant;
 
 pub(crate) use self::hold::{hold_for, is_held, is_ours, lift_every_hold};
 use crate::context::Context;
+use crate::index::PodEntry;
 use crate::objects::{self, created, deleted, reached, since};
 use crate::view::{self, View};
 
 const TICK: Duration = Duration::from_millis(100);
-/// A nomination is erased by any failed attempt, so none is written while kube-scheduler is busy.
-const SCHEDULER_QUIET: Duration = Duration::from_millis(500);
+/// kube-scheduler makes a pod wait 10 s at most before it tries it again.
+const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
 /// Claims that were created this close together are of one batch.
 const SAME_BATCH: Duration = Duration::from_secs(2);
 
@@ -50,7 +53,7 @@ async fn release_waves(context: &Context) {
         if waited < patience
             && !(held.iter().any(|node| is_usable(node))
                 && is_complete(context)
-                && is_quiet(context))
+                && nomination::is_scheduler_quiet(context))
         {
             continue;
         }
@@ -60,6 +63,7 @@ async fn release_waves(context: &Context) {
         let wave: Vec<_> = held.iter().filter(|node| is_due(node)).collect();
 
         let steer = async {
+            until_settled(context).await;
             let view = View::take(context).await;
             let plan = view::decide(&view.snapshot, planner::provision).await;
             let in_wave =
@@ -67,8 +71,15 @@ async fn release_waves(context: &Context) {
             nomination::nominate(context, &view, &plan, in_wave).await
         };
         let nominated = tokio::time::timeout(last_write.saturating_sub(waited), steer).await.ok();
-        join_all(wave.iter().map(|node| hold::lift(context, node))).await;
-        tracing::info!(nodes = wave.len(), nominated, "opened new nodes");
+        // A pod that is tried between the first lift and its own node's loses its nomination, so
+        // none may be slowed by a conflict.
+        let current: Vec<_> = wave
+            .iter()
+            .filter_map(|node| context.nodes.get(&ObjectRef::from_obj(&***node)))
+            .collect();
+        let lifting = *context.last_wave.lock().insert(Instant::now());
+        join_all(current.iter().map(|node| hold::lift(context, node))).await;
+        tracing::info!(nodes = wave.len(), nominated, duration = ?lifting.elapsed(), "opened new nodes");
 
         // Until the watch shows the lifts, the same nodes would be steered for again.
         let is_stale =
@@ -102,6 +113,22 @@ fn is_complete(context: &Context) -> bool {
         .any(|claim| is_awaited(claim) && created(&**claim) <= objects::after(newest, SAME_BATCH))
 }
 
-fn is_quiet(context: &Context) -> bool {
-    context.index.lock().last_attempt.elapsed() >= SCHEDULER_QUIET
+/// Waits until kube-scheduler has dealt with the pods that were nominated, or long enough for that.
+///
+/// A node that is half filled no longer shows what it was planned for, so planning in the middle of
+/// a wave would buy for pods that have a place.
+pub(crate) async fn until_settled(context: &Context) {
+    let is_busy = || {
+        let opened_lately =
+            context.last_wave.lock().is_some_and(|at| at.elapsed() < LONGEST_BACKOFF);
+        let is_nominated = |(_, pod): (_, &PodEntry)| {
+            pod.waiting.as_ref().is_some_and(|it| it.nominated.is_some())
+        };
+        opened_lately
+            && (!nomination::is_scheduler_quiet(context)
+                || context.index.lock().pods().any(is_nominated))
+    };
+    while is_busy() {
+        tokio::time::sleep(TICK).await;
+    }
 }

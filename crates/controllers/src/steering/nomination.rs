@@ -1,5 +1,8 @@
 //! Tells kube-scheduler which node to try first for a pod, and to keep its room there.
 
+use std::collections::HashMap;
+use std::time::Duration;
+
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::{Patch, PatchParams};
@@ -7,35 +10,79 @@ use kube::{Api, ResourceExt};
 use planner::Plan;
 use serde_json::json;
 
+use super::TICK;
 use crate::context::Context;
 use crate::index::{Key, Waiting};
 use crate::view::View;
 
 const CONCURRENT_WRITES: usize = 16;
+/// A nomination is erased by any failed attempt, so none is written while kube-scheduler is busy.
+const SCHEDULER_QUIET: Duration = Duration::from_millis(500);
+/// How often the nominations that a burst of attempts has cost are written again.
+const MOST_PASSES: usize = 3;
 
-/// Nominates the pods that `plan` puts on the nodes `in_wave`, and says how many it could.
+pub(super) fn is_scheduler_quiet(context: &Context) -> bool {
+    context.index.lock().last_attempt.elapsed() >= SCHEDULER_QUIET
+}
+
+/// Nominates the pods that `plan` puts on the nodes `in_wave`, and says how many that was.
 pub(super) async fn nominate(
     context: &Context,
     view: &View,
     plan: &Plan,
     in_wave: impl Fn(&Node) -> bool,
 ) -> usize {
+    let (nominees, mut written) = (nominees(view, plan, in_wave), 0);
+    for _ in 0..MOST_PASSES {
+        let writes = stream::iter(&nominees).map(async |(key, node)| {
+            let seen = context
+                .index
+                .lock()
+                .pod(key)?
+                .waiting
+                .clone()
+                .filter(|seen| seen.nominated.is_none())?;
+            Some(write(context, key, &seen, node).await)
+        });
+        let outcomes: Vec<_> = writes
+            .buffer_unordered(CONCURRENT_WRITES)
+            .filter_map(std::future::ready)
+            .collect()
+            .await;
+        written += outcomes.iter().filter(|is_written| **is_written).count();
+        if !outcomes.contains(&false) {
+            break;
+        }
+        tokio::time::sleep(SCHEDULER_QUIET).await;
+        while !is_scheduler_quiet(context) {
+            tokio::time::sleep(TICK).await;
+        }
+    }
+    written
+}
+
+fn nominees<'a>(
+    view: &'a View,
+    plan: &Plan,
+    in_wave: impl Fn(&Node) -> bool,
+) -> Vec<(&'a Key, String)> {
     let mut due = Vec::new();
     for fit in &plan.fits {
         let Some(node) = view.members[fit.node].node.as_deref().filter(|node| in_wave(node)) else {
             continue;
         };
+        // kube-scheduler counts a node's nominees against each other's skew, and would refuse them all.
+        let mut spread = HashMap::new();
         for (key, pod) in fit.pods.iter().map(|pods| &view.pending[pods.group]) {
-            due.extend(pod.waiting.as_deref().map(|waiting| (key, waiting, node.name_any())));
+            let is_allowed = pod.shape.zonal_skew().is_none_or(|skew| {
+                let nominees = spread.entry(&pod.shape.spreads).or_insert(0);
+                *nominees += 1;
+                *nominees <= skew
+            });
+            due.extend(is_allowed.then(|| (key, node.name_any())));
         }
     }
-    let writes = stream::iter(due)
-        .map(async |(key, waiting, node)| write(context, key, waiting, &node).await);
-    writes
-        .buffer_unordered(CONCURRENT_WRITES)
-        .filter(|written| std::future::ready(*written))
-        .count()
-        .await
+    due
 }
 
 /// Nominates a pod unless it has a nomination or has changed since it was seen. It is only a hint,

@@ -115,7 +115,11 @@ fn add_pods(
     waiting.retain(|(_, pod)| {
         !pod.waiting.as_ref().and_then(|it| it.nominated.as_ref()).is_some_and(is_being_cleared)
     });
-    waiting.sort_unstable_by_key(|(key, pod)| (pod.created, *key));
+    // kube-scheduler retries pods in the order in which it last refused them, as their versions show.
+    let version = |pod: &PodEntry| {
+        pod.waiting.as_ref().and_then(|it| it.resource_version.parse::<u64>().ok())
+    };
+    waiting.sort_by_cached_key(|(key, pod)| (pod.created, version(pod), *key));
     waiting.into_iter().map(|(key, pod)| (key.clone(), pod.clone())).collect()
 }
 

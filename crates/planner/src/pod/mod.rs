@@ -13,7 +13,7 @@ pub use neighbours::{PodSelector, PodTerm, Spread};
 pub use ports::HostPort;
 use scheduling_requirements::resources::MEMORY;
 use scheduling_requirements::{
-    Labels, Quantity, Requirements, Resources, Taint, Toleration, untolerated,
+    Labels, Quantity, Requirements, Resources, Taint, Toleration, keys, untolerated,
 };
 use sha2::{Digest, Sha256};
 
@@ -158,6 +158,15 @@ impl PodShape {
     /// Whether it is sized with [`ASSUMED_MEMORY`].
     pub fn lacks_memory_request(&self) -> bool {
         self.requests.get(MEMORY) == Quantity::ZERO
+    }
+
+    /// The tightest `maxSkew` of its hard spreads over domains that are wider than a node.
+    pub fn zonal_skew(&self) -> Option<u32> {
+        let zonal = self
+            .spreads
+            .iter()
+            .filter(|spread| spread.is_hard && spread.term.topology_key != keys::HOSTNAME);
+        zonal.map(|spread| spread.max_skew).min()
     }
 
     /// Whether kube-scheduler would let it onto such a node, leaving room and other pods aside.

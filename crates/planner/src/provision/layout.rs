@@ -18,6 +18,8 @@ pub(super) struct Layout<'a> {
     pub tally: Tally<'a>,
     /// For each class, how many have no place yet.
     pub waiting: Vec<u32>,
+    /// The class, node and count of each admission to a node of the snapshot, in order.
+    pub arrivals: Vec<(usize, usize, u32)>,
 }
 
 #[derive(Clone)]
@@ -54,8 +56,13 @@ impl<'a> Layout<'a> {
     /// The cluster as it is.
     pub(super) fn new(scene: &'a Scene<'a>) -> Self {
         let waiting = scene.classes.iter().map(|class| class.count).collect();
-        let mut layout =
-            Self { scene, hosts: Vec::new(), tally: Tally::new(&scene.topology), waiting };
+        let mut layout = Self {
+            scene,
+            hosts: Vec::new(),
+            tally: Tally::new(&scene.topology),
+            waiting,
+            arrivals: Vec::new(),
+        };
         let mut sizes = super::existing::ResidentSizes::default();
         for (site, node) in scene.snapshot.nodes.iter().enumerate() {
             let basis = if node.phase.is_coming() { Basis::Sizing } else { Basis::Actual };
@@ -131,6 +138,9 @@ impl<'a> Layout<'a> {
             }
             host.options = options;
             self.waiting[step.class] -= count;
+            if step.host < self.scene.snapshot.nodes.len() {
+                self.arrivals.push((step.class, step.host, count));
+            }
             self.count(step.host, &class.feeds, count);
         }
         count

@@ -20,15 +20,17 @@ mod limits;
 mod market;
 mod pairing;
 mod purchase;
+mod scatter;
 mod scene;
 mod topology;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use self::layout::Layout;
 use self::limits::Limits;
 use self::scene::{Members, Scene};
-use crate::{Fit, Plan, Rejection, Snapshot, Unplaced};
+use crate::{Fit, Placement, Plan, Rejection, Snapshot, Unplaced};
 
 /// Plans the cheapest way to give every pending pod a node.
 ///
@@ -37,7 +39,7 @@ pub fn provision(snapshot: &Snapshot) -> Plan {
     let mut plan = Plan::default();
     let mut plannable = Vec::new();
     for (group, pods) in snapshot.pending.iter().enumerate().filter(|(_, pods)| pods.count > 0) {
-        let placement = crate::Placement { group, count: pods.count };
+        let placement = Placement { group, count: pods.count };
         match pods.pod.shape.problem.as_ref().or(pods.volumes.problem.as_ref()) {
             Some(problem) => {
                 plan.unplaced.push(Unplaced {
@@ -62,10 +64,17 @@ pub fn provision(snapshot: &Snapshot) -> Plan {
 }
 
 fn report(layout: &Layout, members: &mut [Members], plan: &mut Plan) {
-    for (node, host) in layout.nodes().filter(|(_, host)| !host.pods.is_empty()) {
-        let pods = host.pods.iter().flat_map(|&(class, count)| members[class].take(count));
-        plan.fits.push(Fit { node, pods: pods.collect() });
+    let mut fits = BTreeMap::<_, Vec<Placement>>::new();
+    for &(class, node, count) in &layout.arrivals {
+        let pods = fits.entry(node).or_default();
+        for next in members[class].take(count) {
+            match pods.iter_mut().find(|pods| pods.group == next.group) {
+                Some(earlier) => earlier.count += next.count,
+                None => pods.push(next),
+            }
+        }
     }
+    plan.fits = fits.into_iter().map(|(node, pods)| Fit { node, pods }).collect();
     let limits = Limits::after(layout);
     plan.launches = launches::of(layout, limits.clone(), members);
     plan.lower_bound = bound::of(layout);

@@ -4,11 +4,13 @@
 //! pods of a lighter tier have waited to use the spare room of a heavier one.
 
 use std::collections::VecDeque;
+use std::iter::repeat_n;
 use std::rc::Rc;
 
 use super::deal::{Dealer, Lot, Move};
 use super::layout::{Layout, Step};
 use super::limits::Limits;
+use super::scatter::{Filling, scatter};
 use super::scene::Scene;
 use super::topology::{Demand, Rule};
 use crate::packing::{self, BinKind, Item, Problem};
@@ -92,14 +94,23 @@ fn pack(dealer: Dealer, mut steps: Vec<Step>) -> Script {
         let chosen: Vec<_> = (0..lots.len()).filter(|&lot| lots[lot].tier == tier).collect();
         let problem =
             problem(scene, &limits, chosen.iter().map(|&lot| lots[lot].item(scene)).collect());
-        for bin in packing::pack(&problem, SEED).bins {
-            for _ in 0..bin.copies {
-                let host = scene.snapshot.nodes.len() + orders.len();
-                orders.push(bin.kind);
-                limits.spend(&scene.market.candidates[bin.kind]);
-                for &(item, count) in &bin.items {
-                    places[chosen[item]].push_back((host, count));
-                }
+        let bins = packing::pack(&problem, SEED).bins.into_iter();
+        let mut fillings: Vec<_> = bins
+            .flat_map(|bin| {
+                repeat_n(Filling { kind: bin.kind, items: bin.items }, bin.copies as usize)
+            })
+            .collect();
+        let is_spread: Vec<_> = chosen
+            .iter()
+            .map(|&lot| scene.classes[lots[lot].class].shape.zonal_skew().is_some())
+            .collect();
+        scatter(&problem, &mut fillings, &is_spread);
+        for filling in fillings {
+            let host = scene.snapshot.nodes.len() + orders.len();
+            orders.push(filling.kind);
+            limits.spend(&scene.market.candidates[filling.kind]);
+            for (item, count) in filling.items {
+                places[chosen[item]].push_back((host, count));
             }
         }
     }
