@@ -1,31 +1,46 @@
 //! Packs the bulk of a problem that has too many items for one linear program.
 //!
-//! Each round solves the relaxation for groups of similar items and buys a third of its bins,
-//! filling each with real members of the groups that it was planned for. The next round groups what
-//! is left afresh, and so corrects the errors of this one.
+//! Each round solves the relaxation for groups of similar items and buys part of its bins, filling
+//! each with real members of the groups that it was planned for. The [`market`] values those, so
+//! that the awkward ones are not all left to the end. The next round groups what is left afresh,
+//! and so corrects the errors of this one.
 
 use fastrand::Rng;
 
-use super::amounts::{ratio, real, weigh, whole};
+use super::amounts::whole;
 use super::costs::Costs;
 use super::draft::Draft;
 use super::groups::{self, Group};
 use super::knapsack::{Knapsack, Offer};
+use super::pressure::Pressure;
 use super::relaxation::{Relaxation, Values, relax};
-use super::{Bin, Problem};
+use super::tags::alone;
+use super::{Bin, market};
 
 /// The most items that the dive is given. With more, its relaxations often stop short of their
 /// optimum, and groups do better.
-const MOST_ITEMS: usize = 72;
+const MOST_ITEMS: usize = 64;
 
 /// The groups of one round. Twice as many take three times as long, and pack no better.
 const GROUPS: usize = 48;
 
 /// The work allowed for one round's relaxation.
-const BUDGET: usize = 15_000_000;
+const BUDGET: usize = 10_000_000;
 
 /// The part of a round's plan that is bought.
-const BOUGHT_PART: f64 = 0.33;
+const BOUGHT_PART: f64 = 0.4;
+
+/// The most of any one filling that is bought. It is more, to make up for fillings that fail.
+const FILLING_PART: f64 = 0.6;
+
+/// The work allowed for the market.
+const MARKET_BUDGET: usize = 2_000_000;
+
+/// The rounds for which the market's values stay good.
+const MARKET_ROUNDS: usize = 3;
+
+/// With more open items than this they stay good for longer, and take too long to renew.
+const MARKET_ITEMS: usize = 500;
 
 /// The knapsack's steps for each bin.
 const STEPS: usize = 5_000;
@@ -34,26 +49,34 @@ const STEPS: usize = 5_000;
 const CHOICE: usize = 8;
 
 /// The part of its planned value that a bin must reach. Otherwise its items wait for a new plan.
-const AS_PLANNED: f64 = 0.995;
+/// The later parts apply in turn until the round has bought half of what it should.
+const AS_PLANNED: [f64; 5] = [0.995, 0.985, 0.96, 0.9, 0.0];
 
-/// The part of its estimate that is added to a group's value. A group that rides in spare room has
+/// The part of its estimate that is added to an item's value. An item that rides in spare room has
 /// no value, but must still be taken along.
 const RIDER_VALUE: f64 = 0.05;
+
+/// The part that full pressure adds to an item's value, so that its tags do not bind later on.
+const URGENCY: f64 = 0.05;
 
 /// Buys bins until the dive can take over, or no more are worth buying. Returns the values of the
 /// first round, if one was needed.
 pub(super) fn thin_out(draft: &mut Draft, costs: &Costs, rng: &mut Rng) -> Option<Values> {
-    let mut first_values = None;
-    while is_needed(draft) {
+    let appraise = |draft: &Draft| market::appraise(draft, costs, MARKET_BUDGET).values;
+    let first_values = is_needed(draft).then(|| appraise(draft))?;
+    let mut values = first_values.clone();
+    for rounds in 1.. {
         let before = draft.bins.len();
-        let (mut round, mix) = Round::plan(draft, costs);
-        first_values.get_or_insert_with(|| round.member_values(costs));
+        let (mut round, mix) = Round::plan(draft, costs, &values);
         round.buy_part(draft, &mix, rng);
-        if draft.bins.len() == before {
+        if draft.bins.len() == before || !is_needed(draft) {
             break;
         }
+        if rounds % MARKET_ROUNDS == 0 && draft.open_items().len() <= MARKET_ITEMS {
+            values = appraise(draft);
+        }
     }
-    first_values
+    Some(first_values)
 }
 
 /// Whether the draft has too many open items for the dive.
@@ -61,57 +84,56 @@ pub(super) fn is_needed(draft: &Draft) -> bool {
     draft.open_items().len() > MOST_ITEMS
 }
 
-/// The groups of one round, and what the relaxation made of them.
+/// The groups of one round, and what their members are worth.
 struct Round {
     groups: Vec<Group>,
-    /// The problem whose items stand for the groups. The costs and values are its own.
-    problem: Problem,
-    costs: Costs,
-    values: Values,
+    /// For each item, its value in filling a bin.
+    values: Vec<f64>,
+    /// For each group, the mean of those.
+    means: Vec<f64>,
     knapsack: Knapsack,
 }
 
 impl Round {
     /// Groups the open items, and finds the best mix of fillings for the groups.
-    fn plan(draft: &Draft, costs: &Costs) -> (Self, Vec<(Bin, f64)>) {
-        let groups = groups::split(draft, costs, draft.open_items(), GROUPS);
-        let problem = Problem {
-            items: groups.iter().map(|group| group.stand_in(draft)).collect(),
-            kinds: draft.problem.kinds.clone(),
-            limits: draft.limits.clone(),
-        };
-        let costs = Costs::new(&problem, costs.goal);
-        let Relaxation { mix, values, .. } =
-            relax(&Draft::new(&problem), &costs, Vec::new(), BUDGET);
-        (Self { groups, problem, costs, values, knapsack: Knapsack::default() }, mix)
-    }
-
-    /// Spreads each group's value over its members, by their estimates in `costs`.
-    fn member_values(&self, costs: &Costs) -> Values {
-        let mut items = vec![0.0; costs.estimates.len()];
-        for (index, group) in self.groups.iter().enumerate() {
-            let rate = self.values.items[index] / self.costs.estimates[index];
-            for &member in &group.members {
-                items[member] = rate * costs.estimates[member];
-            }
-        }
-        Values { items, limits: self.values.limits.clone() }
+    fn plan(draft: &Draft, costs: &Costs, values: &Values) -> (Self, Vec<(Bin, f64)>) {
+        let open = draft.open_items();
+        let pressure = Pressure::new(draft, costs, &open);
+        let groups = groups::split(draft, costs, &pressure, open, GROUPS);
+        let means = |values: &[f64]| groups.iter().map(|group| group.mean(draft, values)).collect();
+        let problem = groups::problem(draft, &pressure, &groups);
+        let guess = Values { items: means(&values.items), limits: values.limits.clone() };
+        let group_costs = Costs::new(&problem, costs.goal);
+        let Relaxation { mix, .. } =
+            relax(&Draft::new(&problem), &group_costs, Vec::new(), guess, BUDGET);
+        let values: Vec<f64> = (values.items.iter().zip(&costs.estimates).zip(&pressure.items))
+            .map(|((value, estimate), pressure)| {
+                (value + RIDER_VALUE * estimate) * (1.0 + URGENCY * pressure)
+            })
+            .collect();
+        let means = means(&values);
+        (Self { groups, values, means, knapsack: Knapsack::default() }, mix)
     }
 
     /// Buys part of `mix`. Its most used fillings come first, as the likeliest to survive rounding.
     fn buy_part(&mut self, draft: &mut Draft, mix: &[(Bin, f64)], rng: &mut Rng) {
-        let mut wanted =
-            whole(BOUGHT_PART * mix.iter().map(|(_, level)| level).sum::<f64>()).max(1);
-        let before = draft.bins.len();
-        for (planned, level) in mix {
-            let mut due = whole((BOUGHT_PART * level).ceil()).min(wanted);
-            while due > 0 {
-                // The first bin of a round is bought in any case, so that the rounds end.
-                let part = if draft.bins.len() > before { AS_PLANNED } else { 0.0 };
-                let Some(items) = self.fill(draft, planned, part, rng) else { break };
-                let bought = draft.buy(Bin { kind: planned.kind, items, copies: due });
-                wanted -= bought;
-                due = if bought == 0 { 0 } else { due - bought };
+        let levels = || mix.iter().map(|(_, level)| level);
+        let target = whole(BOUGHT_PART * levels().sum::<f64>()).max(1);
+        let mut dues: Vec<u32> =
+            levels().map(|level| whole((FILLING_PART * level).ceil())).collect();
+        let mut wanted = target;
+        for part in AS_PLANNED {
+            for ((planned, _), due) in mix.iter().zip(&mut dues) {
+                while let copies @ 1.. = wanted.min(*due)
+                    && let Some(items) = self.fill(draft, planned, part, rng)
+                {
+                    let bought = draft.buy(Bin { kind: planned.kind, items, copies });
+                    wanted -= bought;
+                    *due = if bought == 0 { 0 } else { *due - bought };
+                }
+            }
+            if wanted <= target / 2 {
+                break;
             }
         }
     }
@@ -126,14 +148,11 @@ impl Round {
         rng: &mut Rng,
     ) -> Option<Vec<(usize, u32)>> {
         let items = &draft.problem.items;
-        let room = &self.problem.kinds[planned.kind].room;
-        let weights = self.scarcity(planned);
+        let room = &draft.problem.kinds[planned.kind].room;
         let mut offers = Vec::new();
         let mut planned_value = 0.0;
         for &(group, count) in &planned.items {
-            let value = self.values.items[group] + RIDER_VALUE * self.costs.estimates[group];
-            planned_value += value * f64::from(count);
-            let rate = value / weigh(&self.problem.items[group].size, &weights).max(f64::EPSILON);
+            planned_value += self.means[group] * f64::from(count);
             let members = &mut self.groups[group].members;
             let (mut drawn, mut offered, mut supply) = (0, 0, 0);
             while drawn < members.len() && (offered < CHOICE || supply < 2 * u64::from(count)) {
@@ -146,26 +165,12 @@ impl Round {
                 }
                 drawn += 1;
                 if items[item].kinds.contains(planned.kind) {
-                    let most = draft.left[item].min(count);
-                    let value = rate * weigh(&items[item].size, &weights).max(f64::EPSILON);
-                    offers.push(Offer { item, value, most });
+                    let most = alone(&items[item], draft.left[item].min(count));
+                    offers.push(Offer { item, value: self.values[item], most });
                     (offered, supply) = (offered + 1, supply + u64::from(most));
                 }
             }
         }
         self.knapsack.fill(items, room, offers.into_iter(), part * planned_value, STEPS)
-    }
-
-    /// A weight for each dimension, by far the highest on those that `planned` uses up.
-    fn scarcity(&self, planned: &Bin) -> Vec<f64> {
-        let room = self.problem.kinds[planned.kind].room.iter().enumerate();
-        room.map(|(dimension, &room)| {
-            let size = |&(group, count): &(usize, u32)| {
-                self.problem.items[group].size[dimension] * u64::from(count)
-            };
-            let used = ratio(planned.items.iter().map(size).sum(), room);
-            used * used * used * used / real(room.max(1))
-        })
-        .collect()
     }
 }

@@ -31,25 +31,32 @@ pub(super) struct Costs {
     pub penalties: Vec<f64>,
     /// For each item, the least price of the share of a bin that it takes. Always positive.
     pub estimates: Vec<f64>,
+    /// For each item, that share.
+    pub shares: Vec<f64>,
 }
 
 impl Costs {
     pub(super) fn new(problem: &Problem, goal: Goal) -> Self {
         let unit = real(problem.kinds.iter().map(|kind| kind.price).fold(1, u64::max));
-        let mut costs = Self { goal, unit, penalties: Vec::new(), estimates: Vec::new() };
+        let (penalties, estimates, shares) = Default::default();
+        let mut costs = Self { goal, unit, penalties, estimates, shares };
         for item in &problem.items {
-            let (mut alone, mut least, mut most) = (f64::MAX, f64::MAX, 0.0_f64);
+            let (mut alone, mut least, mut most) = (f64::MAX, (f64::MAX, 0.0), 0.0_f64);
             for kind in item.kinds.ones().map(|kind| &problem.kinds[kind]) {
                 let price = costs.of_bin(kind.price);
-                let part = price * share(&item.size, &kind.room).max(f64::EPSILON);
-                (alone, least, most) = (alone.min(price), least.min(part), most.max(part));
+                let share = share(&item.size, &kind.room).max(f64::EPSILON);
+                (alone, most) = (alone.min(price), most.max(price * share));
+                if price * share < least.0 {
+                    least = (price * share, share);
+                }
             }
             let premium = match goal {
                 Goal::PlaceAll => BINS_FOR_LAST_ITEM * unit,
                 Goal::PlaceMost => 0.0,
             };
             costs.penalties.push((alone + SHARES_FOR_ITEM * most + premium).ceil());
-            costs.estimates.push(least);
+            costs.estimates.push(least.0);
+            costs.shares.push(least.1);
         }
         costs
     }

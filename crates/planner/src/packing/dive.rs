@@ -7,21 +7,24 @@ use super::draft::Draft;
 use super::relaxation::{Relaxation, Values, relax};
 
 /// The work allowed for the first relaxation, which decides the bulk of the packing.
-const FIRST_BUDGET: usize = 25_000_000;
+const FIRST_BUDGET: usize = 18_000_000;
 
 /// The work allowed for all later ones together. Each may use a third of what remains.
-const LATER_BUDGET: usize = 20_000_000;
+const LATER_BUDGET: usize = 14_000_000;
 
 /// The part of the remaining bins to round up in one go. Less is slower and hardly better.
 const ROUNDED_PART: f64 = 0.2;
 
 /// Buys bins until no more are worth buying. Returns the values of the first relaxation.
 pub(super) fn complete(draft: &mut Draft, costs: &Costs) -> Values {
-    let Relaxation { mut mix, values, .. } = relax(draft, costs, Vec::new(), FIRST_BUDGET);
+    let guess = Values { items: costs.estimates.clone(), limits: vec![0.0; draft.limits.len()] };
+    let Relaxation { mut mix, values, .. } =
+        relax(draft, costs, Vec::new(), guess.clone(), FIRST_BUDGET);
     let mut budget = LATER_BUDGET;
     while !mix.is_empty() {
         round(draft, &mix);
-        let next = relax(draft, costs, mix.into_iter().map(|(bin, _)| bin).collect(), budget / 3);
+        let known = mix.into_iter().map(|(bin, _)| bin).collect();
+        let next = relax(draft, costs, known, guess.clone(), budget / 3);
         budget = budget.saturating_sub(next.work);
         mix = next.mix;
     }

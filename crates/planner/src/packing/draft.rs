@@ -76,30 +76,23 @@ impl<'a> Draft<'a> {
 
     /// Puts items that are left into the spare room of the bins.
     pub(super) fn top_up(&mut self) {
+        let items = &self.problem.items;
         let waiting: Vec<usize> = (0..self.left.len()).filter(|&i| self.left[i] > 0).collect();
-        let mut index = 0;
+        let (mut index, mut tally) = (0, Tally::default());
         while let Some(bin) = self.bins.get(index) {
             let spare = self.spare_room(bin);
-            let mut tally = Tally::default();
-            for &(item, count) in &bin.items {
-                tally.push(&self.problem.items[item], count);
-            }
-            let extra = waiting.iter().find(|&&item| {
-                let class = &self.problem.items[item];
-                self.left[item] > 0
-                    && fits(&class.size, &spare)
-                    && class.kinds.contains(bin.kind)
-                    && tally.admits(class, 1) > 0
-            });
-            let Some(&item) = extra else {
+            bin.items.iter().for_each(|&(item, count)| tally.push(&items[item], count));
+            let extra = (waiting.iter().map(|&item| (item, &items[item])))
+                .filter(|(_, class)| fits(&class.size, &spare) && class.kinds.contains(bin.kind))
+                .map(|(item, class)| {
+                    (item, times(&class.size, &spare, tally.admits(class, self.left[item])))
+                })
+                .find(|&(_, count)| count > 0);
+            bin.items.iter().rev().for_each(|&(item, count)| tally.pop(&items[item], count));
+            let Some((item, count)) = extra else {
                 index += 1;
                 continue;
             };
-            let count = times(
-                &self.problem.items[item].size,
-                &spare,
-                tally.admits(&self.problem.items[item], self.left[item]),
-            );
             let mut fuller = self.release(index, bin.copies.min(self.left[item] / count));
             add_items(&mut fuller.items, item, count);
             self.buy(fuller);

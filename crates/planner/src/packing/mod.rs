@@ -2,9 +2,11 @@
 //!
 //! The method is column generation with rounding, in these steps:
 //!
-//! 1. [`reduce`] drops the bin kinds that are never needed and merges equal items.
+//! 1. [`reduce`] drops the bin kinds that are never needed, has [`tags`] drop the bounds that never
+//!    bind, and merges equal items.
 //! 2. While there are too many items for one linear program, [`coarse`] plans with [`groups`] of
-//!    similar items and buys part of that plan.
+//!    similar items and buys part of that plan. The groups show only the tags under [`pressure`].
+//!    The [`market`] puts a value on each single item, by which the planned bins are filled.
 //! 3. [`relaxation`] finds the cheapest mix of whole-bin fillings if bins could be bought in
 //!    fractions. Its [`simplex`] has a row for each item and each limit, and puts a value on each.
 //!    [`knapsack`] proposes the fillings that are worth more than they cost.
@@ -15,11 +17,14 @@
 //! Leaving an item out is a choice like any other, at a penalty that [`costs`] sets. [`solver`]
 //! runs the steps, and runs them again on other terms if the limits kept items out.
 //!
-//! Floating point only guides the choices. What fits is decided in integers, by [`knapsack`] for a
-//! bin's room and by [`draft`] for counts and limits. Effort is counted and never timed, so the
-//! same problem and seed always give the same packing.
+//! The market's values, with its [`measures`] of what a bin holds, also prove the lower [`bound`].
+//!
+//! Floating point only guides the packing. What fits is decided in integers: by [`knapsack`] for a
+//! bin's room, by [`tally`] for its tags, and by [`draft`] for counts and limits. Effort is counted
+//! and never timed, so the same problem and seed always give the same packing.
 
 mod amounts;
+mod bound;
 mod coarse;
 mod costs;
 mod dive;
@@ -27,12 +32,16 @@ mod draft;
 mod fractional;
 mod groups;
 mod knapsack;
+mod market;
+mod measures;
 mod polish;
+mod pressure;
 mod reduce;
 mod relaxation;
 mod search;
 mod simplex;
 mod solver;
+mod tags;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -102,8 +111,8 @@ pub(crate) struct Packing {
 
 /// Packs as many items as the limits allow, as cheaply as it can.
 ///
-/// At equal price it prefers fewer bins, then kinds of lower index. No item that is left out fits
-/// the spare room of a bin, or a further bin within the limits.
+/// At equal price it prefers fewer bins, then kinds of lower index. No item that is left out could
+/// join a bin, or have a further bin within the limits.
 ///
 /// Every `size` and `room` must have the same length, and every `usage` that of `limits`.
 pub(crate) fn pack(problem: &Problem, seed: u64) -> Packing {
@@ -113,8 +122,8 @@ pub(crate) fn pack(problem: &Problem, seed: u64) -> Packing {
 }
 
 /// A price below which no packing of all items within the limits exists.
+///
+/// It ignores items that fit no kind, and means nothing if the limits cannot hold the others.
 pub(crate) fn lower_bound(problem: &Problem) -> u64 {
-    let Problem { items, kinds, .. } = Reduced::new(problem).problem;
-    let cheapest = |item: &Item| item.kinds.ones().map(|kind| kinds[kind].price).min();
-    items.iter().filter_map(cheapest).max().unwrap_or(0)
+    bound::prove(&Reduced::new(problem).problem)
 }

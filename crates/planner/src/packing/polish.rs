@@ -6,44 +6,48 @@
 use fastrand::Rng;
 
 use super::Bin;
-use super::amounts::weigh;
+use super::amounts::{real, weigh};
 use super::costs::{Costs, Score};
 use super::draft::Draft;
 use super::relaxation::Values;
 use super::search::Search;
 
-/// The work allowed for each class of items, since a round takes longer with more of them.
-const BUDGET_PER_CLASS: usize = 150_000;
+/// The work allowed while the draft is far from the bound that the values give.
+const BUDGET: f64 = 26e6;
 
-/// The least and the most work allowed in all.
-const BUDGET: (usize, usize) = (8_000_000, 30_000_000);
+/// The part of its cost by which a draft must exceed the bound to be far from it. A nearer one has
+/// less to gain, and gets less work.
+const FAR: f64 = 0.01;
 
 /// The rounds without a gain after which to stop, for each pod in the draft's fillings.
 const PATIENCE: usize = 6;
 
 /// The most bins to open in one round.
-const MOST_BINS: usize = 6;
+const MOST_BINS: usize = 7;
 
 /// The most classes of items that were left out to offer in one round.
 const MOST_LEFT_OUT: usize = 8;
 
-/// A draft this close to the relaxation is good enough.
-const CLOSE_ENOUGH: f64 = 1.0002;
+/// A draft this close to the bound is good enough.
+const CLOSE_ENOUGH: f64 = 0.0002;
 
-/// Lowers the score of `draft`, whose bins were bought for a relaxation with these `values`.
+/// Lowers the score of `draft`, whose items and limits have these `values`.
 pub(super) fn improve(draft: &mut Draft, costs: &Costs, values: &Values, rng: &mut Rng) {
     let held = draft.bins.iter().flat_map(|bin| &bin.items).map(|&(_, count)| count as usize);
     let patience = PATIENCE.saturating_mul(held.sum());
-    let budget = BUDGET_PER_CLASS.saturating_mul(draft.left.len()).clamp(BUDGET.0, BUDGET.1);
     let mut polisher = Polisher { costs, values, search: Search::new(costs, values) };
     let (mut idle, mut upkeep) = (0, 0);
-    while idle < patience && polisher.search.work() + upkeep < budget {
-        if idle == 0 && polisher.is_close_enough(draft) {
-            break;
-        }
+    let mut gap = polisher.gap(draft);
+    while idle < patience
+        && gap > CLOSE_ENOUGH
+        && real((polisher.search.work() + upkeep) as u64) < BUDGET * (gap / FAR).min(1.0).sqrt()
+    {
         // Choosing the bins is work too, in the knapsack's units.
         upkeep += 1000 + 50 * draft.bins.len() + draft.left.len();
-        idle = if polisher.repack_some(draft, rng) { 0 } else { idle + 1 };
+        idle += 1;
+        if polisher.repack_some(draft, rng) {
+            (idle, gap) = (0, polisher.gap(draft));
+        }
     }
 }
 
@@ -60,10 +64,11 @@ impl Polisher<'_> {
         (cost - self.values.worth_of(&bin.items)).max(0.0)
     }
 
-    fn is_close_enough(&self, draft: &Draft) -> bool {
+    /// The part of the draft's cost that might yet be saved.
+    fn gap(&self, draft: &Draft) -> f64 {
         let waste = draft.bins.iter().map(|bin| self.waste(draft, bin) * f64::from(bin.copies));
         let gap = waste.sum::<f64>() + weigh(&draft.limits, &self.values.limits);
-        draft.is_complete() && gap < draft.score(self.costs).cost * (CLOSE_ENOUGH - 1.0)
+        if draft.is_complete() { gap / draft.score(self.costs).cost.max(1.0) } else { 1.0 }
     }
 
     /// One round. Says whether it lowered the score.

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use fixedbitset::FixedBitSet;
 
 use super::amounts::fits;
-use super::tally::alone;
-use super::{Bin, Item, Packing, Problem};
+use super::tags::{self, alone};
+use super::{Bin, BinKind, Item, Packing, Problem};
 
 /// A problem in which each kind is needed and within the limits, no two items are equal, and each
-/// item fits every one of its kinds, of which it has at least one. Kinds keep their order.
+/// item fits every one of its kinds, of which it has at least one. Kinds keep their order, and
+/// tags are numbered from 0.
 pub(super) struct Reduced {
     pub problem: Problem,
     /// The original index of each kind.
@@ -22,46 +23,30 @@ impl Reduced {
     pub(super) fn new(original: &Problem) -> Self {
         let takes = items_by_kind(original);
         let kinds = needed_kinds(original, &takes);
+        let bins: Vec<BinKind> = kinds.iter().map(|&kind| original.kinds[kind].clone()).collect();
+        let mut narrowed = original.items.clone();
+        for (index, item) in narrowed.iter_mut().enumerate() {
+            item.kinds = FixedBitSet::with_capacity(kinds.len());
+            item.kinds.extend((0..kinds.len()).filter(|&kind| takes[kinds[kind]].contains(index)));
+        }
+        tags::simplify(&mut narrowed, &bins);
         let mut items: Vec<Item> = Vec::new();
         let mut members: Vec<Vec<usize>> = Vec::new();
-        let mut numbers = HashMap::new();
-        let mut dense = |tag: usize| {
-            let next = numbers.len();
-            *numbers.entry(tag).or_insert(next)
-        };
         let mut seen = HashMap::new();
-        for (index, item) in original.items.iter().enumerate() {
-            let mut allowed = FixedBitSet::with_capacity(kinds.len());
-            allowed.extend((0..kinds.len()).filter(|&kind| takes[kinds[kind]].contains(index)));
-            if allowed.is_clear() {
-                continue;
-            }
-            let merged = seen
-                .entry((&item.size, &item.tags, &item.bounds, allowed.clone()))
-                .or_insert(items.len());
+        for (index, item) in narrowed.iter().enumerate().filter(|(_, it)| !it.kinds.is_clear()) {
+            let key = (&item.size, &item.kinds, &item.tags, &item.bounds);
+            let merged = seen.entry(key).or_insert(items.len());
             if let Some(count) = items.get(*merged).and_then(|it| it.count.checked_add(item.count))
             {
                 items[*merged].count = count;
                 members[*merged].push(index);
             } else {
                 *merged = items.len();
-                let tags = item.tags.iter().map(|&tag| dense(tag)).collect();
-                let bounds = item.bounds.iter().map(|&(tag, most)| (dense(tag), most)).collect();
-                items.push(Item {
-                    size: item.size.clone(),
-                    count: item.count,
-                    kinds: allowed,
-                    tags,
-                    bounds,
-                });
+                items.push(item.clone());
                 members.push(vec![index]);
             }
         }
-        let problem = Problem {
-            items,
-            kinds: kinds.iter().map(|&kind| original.kinds[kind].clone()).collect(),
-            limits: original.limits.clone(),
-        };
+        let problem = Problem { items, kinds: bins, limits: original.limits.clone() };
         Self { problem, kinds, members }
     }
 

@@ -8,23 +8,24 @@ use super::costs::Costs;
 use super::draft::Draft;
 use super::knapsack::{Knapsack, Offer};
 use super::simplex::Simplex;
-use super::tally::alone;
+use super::tags::alone;
 use super::{Bin, BinKind};
 
 /// The knapsack's steps for a new filling.
-const STEPS: usize = 1_000;
+const STEPS: usize = 200;
 
 /// Its steps in the last attempt, whose failure ends the search.
-const LAST_STEPS: usize = 20_000;
+const LAST_STEPS: usize = 4_000;
 
 /// The weight of the latest values in the moving average that guides the knapsack. The values
 /// themselves swing widely, and fillings made for their extremes are soon useless.
-const SMOOTHING: f64 = 0.15;
+const SMOOTHING: f64 = 0.25;
 
 /// A new filling must be worth this many times its cost. It bounds the error of stopping there.
 const WORTHWHILE: f64 = 1.0005;
 
 /// What the items and limits are worth at the margin: the dual solution.
+#[derive(Clone)]
 pub(super) struct Values {
     /// For each item of the problem, the cost of packing one more.
     pub items: Vec<f64>,
@@ -59,9 +60,15 @@ pub(super) struct Relaxation {
     pub work: usize,
 }
 
-/// Solves the program, starting with the `known` fillings. It stops making new ones after `budget`
-/// work. Each filling in the result can be bought at least once.
-pub(super) fn relax(draft: &Draft, costs: &Costs, known: Vec<Bin>, budget: usize) -> Relaxation {
+/// Solves the program, starting with the `known` fillings and a guess at the `steady` values. It
+/// stops making new fillings after `budget` work. Each in the result can be bought at least once.
+pub(super) fn relax(
+    draft: &Draft,
+    costs: &Costs,
+    known: Vec<Bin>,
+    mut steady: Values,
+    budget: usize,
+) -> Relaxation {
     let mut program = Program::new(draft, costs);
     for mut bin in known.into_iter().filter(|bin| draft.can_buy(bin.kind)) {
         bin.items.retain_mut(|(item, count)| {
@@ -71,8 +78,6 @@ pub(super) fn relax(draft: &Draft, costs: &Costs, known: Vec<Bin>, budget: usize
         program.add(bin);
     }
     program.add_plain_fillings();
-    let mut steady =
-        Values { items: costs.estimates.clone(), limits: vec![0.0; draft.limits.len()] };
     loop {
         let values = program.optimise();
         steady.follow(&values);
@@ -96,6 +101,7 @@ struct Program<'a> {
     kinds: Vec<usize>,
     /// The fillings, with their columns ascending.
     fillings: Vec<(usize, Bin)>,
+
     simplex: Simplex,
     knapsack: Knapsack,
 }

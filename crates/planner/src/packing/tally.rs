@@ -2,7 +2,8 @@
 
 use super::Item;
 
-/// The tags of the items in one bin. Items leave in the reverse order of their coming.
+/// The tags of the items in one bin. Items leave in the reverse order of their coming. It keeps a
+/// table by tag, so their numbers should be small.
 #[derive(Default)]
 pub(super) struct Tally {
     /// For each tag seen so far, how many items carry it, and how many may.
@@ -56,9 +57,4 @@ impl Tally {
         }
         &mut self.tags[tag]
     }
-}
-
-/// How many of `item` its own bounds allow in one bin, up to `most`.
-pub(super) fn alone(item: &Item, most: u32) -> u32 {
-    Tally::default().admits(item, most)
 }

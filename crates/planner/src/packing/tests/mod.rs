@@ -6,7 +6,7 @@ mod random;
 use fastrand::Rng;
 
 use self::oracle::{cheapest, check};
-use super::{BinKind, Item, Packing, Problem, pack};
+use super::{Bin, BinKind, Item, Packing, Problem, Reduced, lower_bound, pack};
 
 /// A problem in which every item may go on every kind, and each bin takes one of each limit.
 fn problem(items: &[(&[u64], u32)], kinds: &[(u64, &[u64])], limits: &[u64]) -> Problem {
@@ -46,7 +46,8 @@ fn outcome(problem: &Problem) -> (Vec<u32>, Vec<u32>) {
 }
 
 fn price(problem: &Problem, packing: &Packing) -> u64 {
-    packing.bins.iter().map(|bin| problem.kinds[bin.kind].price * u64::from(bin.copies)).sum()
+    let each = |bin: &Bin| problem.kinds[bin.kind].price.saturating_mul(bin.copies.into());
+    packing.bins.iter().map(each).fold(0, u64::saturating_add)
 }
 
 #[test]
@@ -118,21 +119,104 @@ fn the_largest_counts_need_few_fillings() {
 }
 
 #[test]
-fn small_problems_match_brute_force() {
-    for seed in 0..400 {
-        let problem = random::small(&mut Rng::with_seed(seed));
+fn items_that_are_kept_apart_share_their_bins_with_others() {
+    let mut problem = problem(&[(&[1], 6), (&[2], 6), (&[1], 30)], &[(2, &[4]), (3, &[48])], &[]);
+    let mut spread = |most| {
+        for item in &mut problem.items[..2] {
+            (item.tags, item.bounds) = (vec![7], vec![(7, most)]);
+        }
+        outcome(&problem).0
+    };
+    assert_eq!(spread(1), [12, 0]);
+    assert_eq!(spread(3), [3, 1]);
+    assert_eq!(spread(12), [0, 1]);
+}
+
+#[test]
+fn an_item_avoids_a_tag_that_it_does_not_carry() {
+    let mut problem = problem(&[(&[1], 3), (&[1], 3)], &[(1, &[8])], &[]);
+    problem.items[0].tags = vec![7];
+    assert_eq!(outcome(&problem).0, [1]);
+    problem.items[1].bounds = vec![(7, 0)];
+    assert_eq!(outcome(&problem).0, [2]);
+}
+
+#[test]
+fn tags_that_never_bind_do_not_keep_equal_items_from_merging() {
+    let mut problem = problem(&[(&[3][..], 5); 3], &[(1, &[8])], &[]);
+    problem.items[0].tags = vec![1];
+    problem.items[0].bounds = vec![(2, 0)];
+    (problem.items[1].tags, problem.items[1].bounds) = (vec![3], vec![(3, 2)]);
+    assert_eq!(Reduced::new(&problem).problem.items.len(), 1);
+}
+
+#[test]
+fn small_problems_match_brute_force_and_lie_just_above_their_bound() {
+    let (mut bounds, mut optima) = (0, 0);
+    for seed in 0..1000 {
+        let rng = &mut Rng::with_seed(seed);
+        let plain = random::small(rng);
+        let problem = if seed < 400 { plain } else { random::tagged(plain, rng, 2) };
         let packing = checked(&problem);
         let complete = packing.left.iter().all(|&count| count == 0);
         let found = complete.then(|| price(&problem, &packing));
         assert_eq!(found, cheapest(&problem), "seed {seed}: {problem:?}");
+        if let Some(optimum) = found {
+            let bound = lower_bound(&problem);
+            assert!((optimum / 2..=optimum).contains(&bound), "seed {seed}: {bound} for {optimum}");
+            (bounds, optima) = (bounds + bound, optima + optimum);
+        }
+    }
+    assert!(bounds * 100 > optima * 90, "{bounds} for {optima}");
+}
+
+#[test]
+fn extreme_values_give_valid_packings_and_bounds() {
+    for seed in 0..200 {
+        let rng = &mut Rng::with_seed(seed);
+        let plain = random::extreme(rng);
+        let tags = plain.items.len().div_ceil(4);
+        let problem = if seed % 2 == 0 { plain } else { random::tagged(plain, rng, tags) };
+        let (packing, bound) = (checked(&problem), lower_bound(&problem));
+        if packing.left.iter().all(|&count| count == 0) {
+            assert!(bound <= price(&problem, &packing), "seed {seed}");
+        }
     }
 }
 
 #[test]
-fn extreme_values_give_valid_packings() {
-    for seed in 0..150 {
-        checked(&random::extreme(&mut Rng::with_seed(seed)));
+fn many_items_keep_their_bounds() {
+    for tags in [3, 40, 2000] {
+        let rng = &mut Rng::with_seed(4);
+        checked(&random::tagged(random::cut_up(rng, 50), rng, tags));
     }
+}
+
+#[test]
+fn a_tag_that_spans_many_items_decides_the_kinds() {
+    // Each small bin can take a tagged item and its share of the others, so no large one pays.
+    let mut problem = random::cut_up(&mut Rng::with_seed(5), 40);
+    problem.kinds[0].price = 100;
+    problem.kinds.push(BinKind { price: 300, room: vec![800_000; 2], usage: Vec::new() });
+    for (index, item) in problem.items.iter_mut().enumerate() {
+        item.kinds = (0..2).collect();
+        if index % 7 == 0 {
+            (item.tags, item.bounds) = (vec![0], vec![(0, 1)]);
+        }
+    }
+    assert_eq!(outcome(&problem).0, [46, 0]);
+    assert!((4550..=4600).contains(&lower_bound(&problem)));
+}
+
+#[test]
+fn the_bound_sees_unusable_room_and_limits() {
+    let near = |problem: Problem, optimum: u64| {
+        let bound = lower_bound(&problem);
+        assert!((optimum * 99 / 100..=optimum).contains(&bound), "{bound} for {optimum}");
+    };
+    near(problem(&[], &[(1, &[4])], &[]), 0);
+    near(problem(&[(&[40], 300), (&[41], 300)], &[(100, &[115])], &[]), 30_000);
+    near(problem(&[(&[1], 1000)], &[(100, &[5]), (2000, &[15])], &[100]), 105_000);
 }
 
 #[test]

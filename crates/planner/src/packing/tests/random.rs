@@ -71,6 +71,27 @@ pub(super) fn cut_up(rng: &mut Rng, bins: u64) -> Problem {
     Problem { items, kinds, limits: Vec::new() }
 }
 
+/// Gives the items some of `tags` tags: with a bound, without one, or only the bound.
+pub(super) fn tagged(mut problem: Problem, rng: &mut Rng, tags: usize) -> Problem {
+    for item in &mut problem.items {
+        for _ in 0..rng.usize(0..=2) {
+            let tag = usize::MAX - 1000 * rng.usize(..tags);
+            let (carries, bound) = match rng.u8(..20) {
+                0..8 => (true, Some(1)),
+                8..11 => (true, Some(rng.u32(0..=4))),
+                11..15 => (true, None),
+                15..18 => (false, Some(0)),
+                _ => (false, Some(rng.u32(1..=2))),
+            };
+            item.tags.extend(carries.then_some(tag));
+            item.bounds.extend(bound.map(|most| (tag, most)));
+        }
+        item.tags.sort_unstable();
+        item.tags.dedup();
+    }
+    problem
+}
+
 fn several<T>(rng: &mut Rng, most: usize, mut make: impl FnMut(&mut Rng) -> T) -> Vec<T> {
     (0..rng.usize(1..=most)).map(|_| make(rng)).collect()
 }
