@@ -52,6 +52,10 @@ const CHOICE: usize = 8;
 /// The later parts apply in turn until the round has bought half of what it should.
 const AS_PLANNED: [f64; 5] = [0.995, 0.985, 0.96, 0.9, 0.0];
 
+/// The items drawn from any group for a bin that falls short. They matter most when members differ
+/// in their kinds, so that few may go where their group was planned.
+const OUTSIDERS: usize = 200;
+
 /// The part of its estimate that is added to an item's value. An item that rides in spare room has
 /// no value, but must still be taken along.
 const RIDER_VALUE: f64 = 0.05;
@@ -86,6 +90,8 @@ pub(super) fn is_needed(draft: &Draft) -> bool {
 
 /// The groups of one round, and what their members are worth.
 struct Round {
+    /// The members of all groups.
+    open: Vec<usize>,
     groups: Vec<Group>,
     /// For each item, its value in filling a bin.
     values: Vec<f64>,
@@ -99,7 +105,7 @@ impl Round {
     fn plan(draft: &Draft, costs: &Costs, values: &Values) -> (Self, Vec<(Bin, f64)>) {
         let open = draft.open_items();
         let pressure = Pressure::new(draft, costs, &open);
-        let groups = groups::split(draft, costs, &pressure, open, GROUPS);
+        let groups = groups::split(draft, costs, &pressure, open.clone(), GROUPS);
         let means = |values: &[f64]| groups.iter().map(|group| group.mean(draft, values)).collect();
         let problem = groups::problem(draft, &pressure, &groups);
         let guess = Values { items: means(&values.items), limits: values.limits.clone() };
@@ -112,7 +118,7 @@ impl Round {
             })
             .collect();
         let means = means(&values);
-        (Self { groups, values, means, knapsack: Knapsack::default() }, mix)
+        (Self { open, groups, values, means, knapsack: Knapsack::default() }, mix)
     }
 
     /// Buys part of `mix`. Its most used fillings come first, as the likeliest to survive rounding.
@@ -139,7 +145,7 @@ impl Round {
     }
 
     /// Fills a bin to at least `part` of the value of `planned`, from a random choice of the
-    /// members of its groups.
+    /// members of its groups, and of outsiders once the standard is lowered.
     fn fill(
         &mut self,
         draft: &Draft,
@@ -168,6 +174,16 @@ impl Round {
                     let most = alone(&items[item], draft.left[item].min(count));
                     offers.push(Offer { item, value: self.values[item], most });
                     (offered, supply) = (offered + 1, supply + u64::from(most));
+                }
+            }
+        }
+        if part < AS_PLANNED[0] {
+            for _ in 0..OUTSIDERS {
+                let item = self.open[rng.usize(..self.open.len())];
+                if items[item].kinds.contains(planned.kind)
+                    && offers.iter().all(|offer| offer.item != item)
+                {
+                    offers.push(Offer { item, value: self.values[item], most: draft.left[item] });
                 }
             }
         }
