@@ -1,5 +1,6 @@
 //! Development tasks, run as `cargo xtask TASK`.
 
+mod bench;
 mod codegen;
 mod demo;
 mod demo_report;
@@ -27,6 +28,8 @@ enum Task {
     Sandbox(sandbox::Args),
     /// Run every test, fetching the control plane's programs first
     Test(test::Args),
+    /// Measure what plans cost, how fast they are made, and how well a cluster follows them
+    Bench(bench::Args),
     /// Generate the CRDs and the API reference from the Rust types
     Codegen(codegen::Args),
     /// Fetch the CRDs of Karpenter and check that ours equal them
@@ -40,6 +43,7 @@ fn main() -> ExitCode {
         Task::Demo(args) => demo::run(&args),
         Task::Sandbox(args) => sandbox::run(&args),
         Task::Test(args) => test::run(&args),
+        Task::Bench(args) => bench::run(&args),
         Task::Codegen(args) => codegen::run(args),
         Task::VendorCoreCrds(args) => vendor::run(args),
         Task::CheckLayers => layers::run(),

@@ -26,6 +26,9 @@ pub(crate) struct Args {
     /// How long a running server takes to register its Node
     #[arg(long, value_name = "N", default_value = "2", value_parser = seconds)]
     boot_seconds: Duration,
+    /// Each server takes up to this much longer, so that nodes join at different times
+    #[arg(long, value_name = "N", default_value = "0", value_parser = seconds)]
+    boot_spread_seconds: Duration,
     /// What a Node's zone is: `fsn1-dc14`, written by the cloud controller manager, or `fsn1`
     #[arg(long, value_name = "MODE", default_value = "datacenter")]
     zone_label: Zones,
@@ -70,6 +73,7 @@ async fn serve(args: &Args, config: SandboxConfig, dir: &Path) -> Result<()> {
 fn config(args: &Args, dir: &Path) -> Result<SandboxConfig> {
     let mut config = SandboxConfig { log_dir: Some(dir.join("logs")), ..SandboxConfig::default() };
     config.nodes.boot_delay = args.boot_seconds;
+    config.nodes.boot_spread = args.boot_spread_seconds;
     config.nodes.zone_label = match args.zone_label {
         Zones::Datacenter => ZoneLabel::Datacenter,
         Zones::Location => ZoneLabel::Location,

@@ -1,4 +1,4 @@
-//! What `sandbox` and `demo` share: the operator's binary, and stopping on a signal.
+//! What `sandbox`, `demo` and `bench` share: the operator's binary, and stopping on a signal.
 
 use std::{env, ffi::OsStr, path::PathBuf, process::Stdio};
 
@@ -32,7 +32,7 @@ impl OperatorArgs {
     }
 }
 
-async fn build(release: bool) -> Result<PathBuf> {
+pub(crate) async fn build(release: bool) -> Result<PathBuf> {
     let guardian = Guardian::start()?;
     let mut cargo = crate::cargo();
     guardian.adopt(&mut cargo);

@@ -109,6 +109,16 @@ impl Cluster {
         .await
     }
 
+    /// Waits until the operator has found no node for exactly `count` pods.
+    pub(crate) async fn until_pending(&self, count: usize) -> Result<()> {
+        let sample = format!("unschedulable_pods_count{{controller=\"provisioner\"}} {count}\n");
+        self.until("the operator sees every pod", async || {
+            ensure!(self.operator.metrics().await?.contains(&sample), "another number");
+            Ok(())
+        })
+        .await
+    }
+
     /// Waits until there are `count` servers, Nodes and claims, and the claims are Ready.
     pub(crate) async fn until_nodes(&self, count: usize) -> Result<()> {
         self.until("servers, Nodes and claims agree", async || {
@@ -200,6 +210,11 @@ pub(crate) fn deployment(name: &str, replicas: u32, cpu: &str, fields: &str) -> 
          containers: [{{name: main, image: pause, resources: {{requests: {{cpu: {cpu}, memory: 256Mi}}}}}}], \
          {fields}}}}}}}}}"
     )
+}
+
+/// The same as a DaemonSet.
+pub(crate) fn daemon_set(name: &str, cpu: &str, fields: &str) -> String {
+    deployment(name, 1, cpu, fields).replace("Deployment", "DaemonSet").replace("replicas: 1, ", "")
 }
 
 /// A class, a pool and one pod that needs the smallest cx type.

@@ -8,7 +8,10 @@ mod lifecycle;
 mod plan;
 mod process;
 mod provisioning;
+mod rules;
 mod status;
+mod steering;
 mod termination;
+mod waste;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_karpenter-hetzner");

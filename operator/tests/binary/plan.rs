@@ -51,6 +51,7 @@ fn the_json_has_each_node_and_each_pod_left_out() {
     let expected = json!({
         "currency": "EUR",
         "hourlyCost": 0.0096,
+        "lowerBound": 0.0096,
         "nodes": [{
             "nodePool": "default", "instanceType": "cx23", "location": "fsn1", "hourlyCost": 0.0096,
             "pods": [{"namespace": "default", "workload": "web", "count": 1}],
@@ -146,6 +147,24 @@ fn a_job_runs_as_many_pods_as_it_may_and_a_missing_memory_request_is_pointed_out
 }
 
 #[test]
+fn the_volumes_of_a_stateful_set_count_against_the_limit_and_pin_its_pods() {
+    let set = deployment("db", 40, "10m", "")
+        .replace("Deployment", "StatefulSet")
+        .replace("256Mi", "16Mi");
+    let set =
+        set.replace("replicas:", "volumeClaimTemplates: [{metadata: {name: data}}], replicas:");
+    let manifests = joined(&[&class(""), &pool("default", "", ""), &set]);
+    let anywhere = run_on(&manifests, &[]).stdout;
+    assert!(anywhere.contains("3 servers for 40 pods") && !anywhere.contains("nbg1"), "{anywhere}");
+
+    let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-db-7}, spec: {volumeName: old}}";
+    let volume = "{apiVersion: v1, kind: PersistentVolume, metadata: {name: old}, spec: {nodeAffinity: {required: {\
+        nodeSelectorTerms: [{matchExpressions: [{key: csi.hetzner.cloud/location, operator: In, values: [nbg1]}]}]}}}}";
+    let pinned = run_on(joined(&[&manifests, claim, volume]), &[]).stdout;
+    assert!(pinned.contains("3 servers for 40 pods") && pinned.contains("nbg1"), "{pinned}");
+}
+
+#[test]
 fn bad_input_exits_with_2_and_names_the_object_and_the_field() {
     let bomb: String = (1..30)
         .map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1))
@@ -175,6 +194,7 @@ fn bad_input_exits_with_2_and_names_the_object_and_the_field() {
             "HCloudNodeClass default: spec.locations: \"helsinki\"",
         ),
         (pool("default", "limits: {cpu: lots}", ""), "NodePool default: spec.limits"),
+        ("# nothing".to_owned(), "there is no object in it"),
         ("just: text".to_owned(), "document 1: not a Kubernetes object"),
         ("kind: Secret\ndata: [s3cret\n".to_owned(), "not valid YAML"),
         ("[".repeat(100_000), "not valid YAML"),

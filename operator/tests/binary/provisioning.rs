@@ -23,12 +23,18 @@ async fn buys_and_gives_back(manifests: &str, pods: usize) -> Result<()> {
 
 #[tokio::test]
 async fn a_shop_gets_its_servers_and_gives_them_back() -> Result<()> {
-    buys_and_gives_back(include_str!("workloads/small-shop.yaml"), 40).await
+    buys_and_gives_back(include_str!("../../../xtask/workloads/small-shop.yaml"), 40).await
 }
 
 #[tokio::test]
 async fn ci_runners_get_their_servers_and_give_them_back() -> Result<()> {
-    buys_and_gives_back(include_str!("workloads/ci-runners.yaml"), 31).await
+    let a_tenth = |line: &str| match line.strip_prefix("  replicas: ") {
+        Some(count) => format!("  replicas: {}", (count.parse::<u32>().unwrap() + 5) / 10),
+        None => line.to_owned(),
+    };
+    let lines: Vec<_> =
+        include_str!("../../../xtask/workloads/ci-runners.yaml").lines().map(a_tenth).collect();
+    buys_and_gives_back(&lines.join("\n"), 31).await
 }
 
 #[tokio::test]
@@ -39,14 +45,7 @@ async fn the_cluster_buys_what_plan_prints_and_nothing_more_while_it_boots() -> 
     let [setup, shop] = ["nodepool.yaml", "shop.yaml"].map(crate::plan::example);
     // Pods first, so that they all make one batch.
     cluster.kubectl(&format!("apply -f {shop}")).await?;
-    cluster
-        .until("every pod is known to be pending", async || {
-            let reasons =
-                cluster.kubectl("get pods -n shop -o jsonpath={..conditions[*].reason}").await?;
-            anyhow::ensure!(reasons.matches("Unschedulable").count() == 32, "{reasons}");
-            Ok(())
-        })
-        .await?;
+    cluster.until_pending(32).await?;
     cluster.until_event("FailedScheduling", "there is no NodePool").await?;
     cluster.kubectl(&format!("apply -f {setup}")).await?;
 
@@ -107,13 +106,16 @@ async fn pods_that_no_node_could_run_buy_nothing_and_hold_up_nobody() -> Result<
     let spread = "topologySpreadConstraints: [{maxSkew: 1, topologyKey: a, whenUnsatisfiable: DoNotSchedule}]";
     let (huge, spread) = (deployment("huge", 1, "100", ""), deployment("spread", 1, "4", spread));
     let windows = deployment("windows", 1, "1", "nodeSelector: {kubernetes.io/os: windows}");
+    let nowhere =
+        deployment("nowhere", 1, "1", "nodeSelector: {topology.kubernetes.io/region: ash}");
     let linux = deployment("linux", 1, "1500m", "nodeSelector: {beta.kubernetes.io/os: linux}");
     cluster
-        .apply(&[&class(""), &pool("default", "", ""), &huge, &spread, &windows, &linux])
+        .apply(&[&class(""), &pool("default", "", ""), &huge, &spread, &windows, &nowhere, &linux])
         .await?;
     cluster.until_event("FailedScheduling", "the pod needs 100 of cpu").await?;
-    cluster.until_event("FailedScheduling", "topology spread constraints").await?;
+    cluster.until_event("FailedScheduling", "would not have the label a").await?;
     cluster.until_event("FailedScheduling", "kubernetes.io/os In [windows]").await?;
+    cluster.until_event("FailedScheduling", "region In [ash]").await?;
     cluster.until_nodes(1).await?;
     cluster.wait_a_while().await;
     assert_eq!(

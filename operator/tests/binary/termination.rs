@@ -4,13 +4,10 @@ use kube::ResourceExt;
 use serde_json::json;
 use testkit::{Method, SandboxConfig};
 
-use crate::cluster::{Cluster, class, deployment, one_pod, pool};
+use crate::cluster::{Cluster, class, daemon_set, deployment, one_pod, pool};
 
-const BUDGET: &str = "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, \
+pub(crate) const BUDGET: &str = "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, \
     spec: {maxUnavailable: 0, selector: {matchLabels: {app: web}}}}";
-const AGENT: &str = "{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {\
-    selector: {matchLabels: {app: agent}}, template: {metadata: {labels: {app: agent}}, \
-    spec: {containers: [{name: main, image: pause}]}}}}";
 const NO_DISRUPTION: &str = "karpenter.sh/do-not-disrupt";
 
 /// Starts a cluster, waits for `manifests` to run one pod, and gives the name of its node.
@@ -46,7 +43,8 @@ async fn until_gone(cluster: &Cluster, name: &str) -> Result<()> {
 
 #[tokio::test]
 async fn a_drain_waits_for_budgets_annotations_and_volumes_and_survives_a_restart() -> Result<()> {
-    let (mut cluster, node) = running(&[&one_pod(), BUDGET, AGENT]).await?;
+    let (mut cluster, node) =
+        running(&[&one_pod(), BUDGET, &daemon_set("agent", "10m", "")]).await?;
     let attachment = format!(
         "{{apiVersion: storage.k8s.io/v1, kind: VolumeAttachment, metadata: {{name: data}}, \
          spec: {{attacher: csi.hetzner.cloud, nodeName: {node}, source: {{persistentVolumeName: data}}}}}}"
@@ -114,8 +112,13 @@ async fn a_protected_or_relabelled_server_is_reported_and_not_deleted() -> Resul
 #[tokio::test]
 async fn an_empty_node_stays_while_a_budget_or_an_annotation_says_so() -> Result<()> {
     let frozen = pool("default", "disruption: {consolidateAfter: 0s, budgets: [{nodes: '0'}]}", "");
-    let (cluster, node) =
-        running(&[&class(""), &frozen, &deployment("web", 1, "1500m", ""), AGENT]).await?;
+    let (cluster, node) = running(&[
+        &class(""),
+        &frozen,
+        &deployment("web", 1, "1500m", ""),
+        &daemon_set("agent", "10m", ""),
+    ])
+    .await?;
     cluster.kubectl("delete deployment web").await?;
     cluster.until_event("DisruptionBlocked", "budgets").await?;
     cluster.kubectl(&format!("annotate node {node} {NO_DISRUPTION}=true")).await?;

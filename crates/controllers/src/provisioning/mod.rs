@@ -65,7 +65,7 @@ async fn pass(context: &Context, bars: &mut Bars) -> Result<()> {
             unplaced = plan.unplaced.len(),
             hourly_cost = %plan.hourly_cost(),
             lower_bound = %plan.lower_bound,
-            duration = ?took,
+            milliseconds = took.as_secs_f64() * 1000.0,
             "planned new nodes",
         );
         let creates = stream::iter(&plan.launches);

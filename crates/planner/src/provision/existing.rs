@@ -1,19 +1,24 @@
 //! Puts pods where they will go without any purchase: on the nodes that were bought for them, and
 //! in the free room of running nodes. Only hard rules count, as kube-scheduler will not wait.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use cloud_provider::VolumeCounts;
+use indexmap::IndexSet;
 use scheduling_requirements::Resources;
 
 use super::dimensions::{Basis, accumulate, consume};
-use super::layout::{Layout, Step};
+use super::layout::{Layout, Step, is_absent};
 use super::scene::Scene;
 use super::topology::describe;
 use crate::{Node, Pod, PodShape, Role};
 
+/// How many orders of admission are tried when reserved pods get in each other's way.
+const MOST_ORDERS: usize = 6;
+
 /// What is left of a node's reservation, with the classes that it may be for, the likeliest first.
+#[derive(Clone)]
 struct Reserved {
     host: usize,
     classes: Vec<usize>,
@@ -27,23 +32,76 @@ pub(super) fn fill(layout: &mut Layout) {
         .filter(|(_, host)| host.basis == Basis::Actual && !host.free.is_empty())
         .map(|(index, _)| index)
         .collect();
-    // A reserved place may depend on a pod that has room elsewhere, and the other way round. Until
-    // neither moves, running nodes get only the pods that no node is waiting for.
-    for spares_reserved in [true, false] {
-        loop {
-            let mut has_moved = honour(layout, &mut reserved);
-            let mut promised = vec![0; layout.waiting.len()];
-            for each in reserved.iter().filter(|_| spares_reserved) {
-                promised[each.classes[0]] = each.count.saturating_add(promised[each.classes[0]]);
-            }
-            for (class, promised) in promised.into_iter().enumerate() {
-                has_moved |= spread_over(layout, class, &running, promised);
-            }
-            if !has_moved {
-                break;
-            }
+    if layout.scene.snapshot.nodes.iter().any(is_absent) {
+        // The plan that bought them counted on these pods going first.
+        while use_free_room(layout, &running, &reserved) {}
+        layout.join_absent_nodes();
+    }
+    if reserved.is_empty() {
+        settle(layout, &running, reserved, &[]);
+        return;
+    }
+
+    // Reservations do not say in which order the rules between pods admitted them. Classes that
+    // get stuck are given a head start in the next try.
+    let (start, mut first, mut best) = (layout.clone(), Vec::new(), None);
+    for _ in 0..MOST_ORDERS {
+        let mut trial = start.clone();
+        let left = settle(&mut trial, &running, reserved.clone(), &first);
+        let is_stuck = |each: &&Reserved| {
+            let class = each.classes[0];
+            trial.waiting[class] > 0 && !trial.scene.classes[class].hard().is_empty()
+        };
+        let stuck: Vec<_> = left.iter().filter(is_stuck).collect();
+        let waiting: u64 = trial.waiting.iter().copied().map(u64::from).sum();
+        let score = (stuck.iter().map(|each| u64::from(each.count)).sum::<u64>(), waiting);
+        let is_done = stuck.is_empty();
+        let classes: IndexSet<_> = stuck.iter().map(|each| each.classes[0]).chain(first).collect();
+        first = classes.into_iter().collect();
+        let hosts: HashSet<_> = stuck.iter().map(|each| each.host).collect();
+        reserved.sort_by_key(|each| !hosts.contains(&each.host));
+        if best.is_none_or(|best| score < best) {
+            (*layout, best) = (trial, Some(score));
+        }
+        if is_done {
+            break;
         }
     }
+}
+
+/// Honours `reserved`, beginning with the classes in `first`, and returns what is left of it.
+fn settle(
+    layout: &mut Layout,
+    running: &[usize],
+    mut reserved: Vec<Reserved>,
+    first: &[usize],
+) -> Vec<Reserved> {
+    let mut early = Vec::new();
+    for &class in first {
+        early.extend(reserved.extract_if(.., |each| each.classes[0] == class));
+        honour(layout, &mut early);
+    }
+    reserved.splice(..0, early);
+    // A reserved place may depend on a pod that has room elsewhere, and the other way round. Until
+    // neither moves, running nodes get only the pods that no node is waiting for.
+    while honour(layout, &mut reserved) | use_free_room(layout, running, &reserved) {}
+    while use_free_room(layout, running, &[]) {
+        honour(layout, &mut reserved);
+    }
+    reserved
+}
+
+/// Admits to `running` nodes the pods that are not `reserved`, and says whether any fitted.
+fn use_free_room(layout: &mut Layout, running: &[usize], reserved: &[Reserved]) -> bool {
+    let mut promised = vec![0; layout.waiting.len()];
+    for each in reserved {
+        promised[each.classes[0]] = each.count.saturating_add(promised[each.classes[0]]);
+    }
+    let mut has_moved = false;
+    for (class, promised) in promised.into_iter().enumerate() {
+        has_moved |= spread_over(layout, class, running, promised);
+    }
+    has_moved
 }
 
 fn reservations(layout: &Layout) -> Vec<Reserved> {
@@ -53,13 +111,10 @@ fn reservations(layout: &Layout) -> Vec<Reserved> {
         by_shape.entry(class.id.shape()).or_default().push(index);
     }
     let mut reserved = Vec::new();
-    // Once kube-scheduler has begun to fill a node, its choices replace ours.
-    let untouched = scene
-        .snapshot
-        .nodes
-        .iter()
-        .enumerate()
-        .filter(|(_, node)| !node.reservations.is_empty() && !node.has_workload());
+    // Once kube-scheduler has begun to fill a running node, its choices replace ours.
+    let untouched = scene.snapshot.nodes.iter().enumerate().filter(|(_, node)| {
+        !node.reservations.is_empty() && (node.phase.is_coming() || !node.has_workload())
+    });
     for (host, node) in untouched {
         for reservation in &node.reservations {
             let mut classes = by_shape.get(&reservation.shape.shape()).cloned().unwrap_or_default();

@@ -15,6 +15,8 @@ pub struct NodeConfig {
     pub foreign_servers_join: bool,
     /// From the server running to its Node appearing.
     pub boot_delay: Duration,
+    /// Each server takes up to this much longer, by an amount that follows from its id.
+    pub boot_spread: Duration,
     /// From the Node appearing to its turning Ready.
     pub ready_delay: Duration,
     /// The memory that a Node reports for each nominal GB, in MiB.
@@ -38,6 +40,7 @@ impl Default for NodeConfig {
             boot: Boot::Succeeds,
             foreign_servers_join: false,
             boot_delay: Duration::from_millis(300),
+            boot_spread: Duration::ZERO,
             ready_delay: Duration::from_millis(500),
             memory_mib_per_gb: 982,
             memory_overhead_mib: 120,

@@ -67,7 +67,9 @@ impl State {
             let (id, status) = (server.id, server.status);
             let host = known.remove(&id).unwrap_or_else(|| {
                 let stage = watch::Sender::new(Stage::Ordered);
-                Arc::new(Host { server, config: self.config.clone(), stage })
+                let mut config = self.config.clone();
+                config.boot_delay += config.boot_spread.mul_f64(fastrand::Rng::with_seed(id).f64());
+                Arc::new(Host { server, config, stage })
             });
             if status == ServerStatus::Running && host.stage() == Stage::Ordered {
                 host.advance(Stage::PoweredOn);

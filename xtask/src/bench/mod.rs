@@ -1,0 +1,104 @@
+//! `cargo xtask bench`: the tables of `docs/performance.md`, measured through the real binary.
+
+mod cluster;
+mod generate;
+mod pass;
+mod plans;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::sandbox_session as session;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// What to measure
+    #[arg(value_enum, default_values = ["plans", "scale"])]
+    parts: Vec<Part>,
+    /// Measure this binary instead of a release build
+    #[arg(long, value_name = "PATH")]
+    operator: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Part {
+    /// The cost and time of `plan` on the workloads, beside Karpenter's (seconds)
+    Plans,
+    /// The time of `plan` on large generated workloads (a minute)
+    Scale,
+    /// What a sandbox ends up running, with and without steering (minutes)
+    Cluster,
+    /// The operator's time to plan one more pod in a large sandbox (minutes)
+    Pass,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let measure = async {
+        let binary = match &args.operator {
+            Some(path) => std::path::absolute(path)?,
+            None => session::build(true).await?,
+        };
+        for part in &args.parts {
+            match part {
+                Part::Plans => plans::against_karpenter(&binary)?,
+                Part::Scale => plans::at_scale(&binary)?,
+                Part::Cluster => cluster::run(&binary).await?,
+                Part::Pass => pass::run(&binary).await?,
+            }
+            println!();
+        }
+        Ok(())
+    };
+    session::run_until_signal(measure).map(drop)
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Plan {
+    hourly_cost: f64,
+    lower_bound: f64,
+    nodes: Vec<serde::de::IgnoredAny>,
+}
+
+fn workload(name: &str) -> Result<Vec<Value>> {
+    let path = crate::workspace_root().join(format!("xtask/workloads/{name}.yaml"));
+    Ok(serde_saphyr::from_multiple(&std::fs::read_to_string(path)?)?)
+}
+
+fn manifests<'a>(objects: impl IntoIterator<Item = &'a Value>) -> String {
+    objects.into_iter().map(Value::to_string).collect::<Vec<_>>().join("\n---\n")
+}
+
+/// Runs `plan`, which has one thread, and gives the least time of `runs` for the whole process.
+fn plan(binary: &Path, objects: &[Value], runs: usize) -> Result<(Plan, Duration)> {
+    let mut file = tempfile::NamedTempFile::new()?;
+    file.write_all(manifests(objects).as_bytes())?;
+    let run = |_| {
+        let started = Instant::now();
+        let output =
+            Command::new(binary).args(["plan", "-o", "json", "-f"]).arg(file.path()).output()?;
+        let took = started.elapsed();
+        ensure!(
+            output.status.success(),
+            "plan left pods out: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        Ok((serde_json::from_slice(&output.stdout)?, took))
+    };
+    (0..runs)
+        .map(run)
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .min_by_key(|(_, took)| *took)
+        .context("no run")
+}
+
+fn header(titles: &[&str]) {
+    println!("| {} |\n| ---{} |", titles.join(" | "), " | --:".repeat(titles.len() - 1));
+}
