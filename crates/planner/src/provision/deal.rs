@@ -43,6 +43,10 @@ pub(super) struct Dealer<'a> {
     pub hands: Vec<Option<Hand<'a>>>,
     /// For each counter, the waiting classes that have affinity to what it counts.
     pub followers: HashMap<usize, Vec<usize>>,
+    /// How often a pod has given up a wish.
+    pub concessions: u64,
+    /// The location to buy in wherever the rules and weights leave a choice.
+    favourite: Option<&'a str>,
 }
 
 /// A class, and how far down its attempts it has come.
@@ -65,8 +69,9 @@ struct Cell {
     site: usize,
     hosts: VecDeque<usize>,
     options: Rc<FixedBitSet>,
-    /// The heaviest tier that can be bought here, and the least price of a pod's share of a node.
-    offer: Option<(usize, f64)>,
+    /// The heaviest tier that can be bought here, whether that is outside the favourite location,
+    /// and the least price of a pod's share of a node. With a favourite, the share is all of it.
+    offer: Option<(usize, bool, f64)>,
     lot: Option<usize>,
 }
 
@@ -78,13 +83,14 @@ impl<'a> Hand<'a> {
 
 impl<'a> Dealer<'a> {
     /// Deals the waiting pods of `layout`, of each class no more than its entry in `quotas`.
-    pub(super) fn deal(mut layout: Layout<'a>, quotas: &[u32]) -> Self {
+    pub(super) fn deal(mut layout: Layout<'a>, quotas: &[u32], favourite: Option<&'a str>) -> Self {
         for (waiting, quota) in layout.waiting.iter_mut().zip(quotas) {
             *waiting = (*waiting).min(*quota);
         }
-        let (lots, moves, hands, followers) = Default::default();
+        let (lots, moves, hands, followers, concessions) = Default::default();
+        let limits = Limits::after(&layout);
         let mut dealer =
-            Self { limits: Limits::after(&layout), layout, lots, moves, hands, followers };
+            Self { layout, limits, lots, moves, hands, followers, concessions, favourite };
         let mut open = dealer.take_up();
         while !open.is_empty() {
             let before = dealer.moves.len();
@@ -130,7 +136,10 @@ impl<'a> Dealer<'a> {
             attempts.reverse();
             let candidates = Rc::new(self.candidates(class, attempts.last()));
             let needs_partner = self.needs_partner(&class.rules);
-            open.push((!needs_partner, class.axes.is_empty(), places.len(), index));
+            // A pod that a spread only counts can follow the spread's own pods, but may block them.
+            let spreads = class.hard().iter().any(|it| matches!(it.demand, Demand::Even { .. }));
+            let can_follow = !class.axes.is_empty() && !spreads;
+            open.push((!needs_partner, class.axes.is_empty(), places.len(), can_follow, index));
             self.hands.push(Some(Hand {
                 attempts,
                 candidates,
@@ -155,6 +164,7 @@ impl<'a> Dealer<'a> {
             return false;
         };
         hand.attempts.pop();
+        self.concessions += u64::from(self.layout.waiting[class]);
         hand.candidates =
             Rc::new(self.candidates(&self.layout.scene.classes[class], hand.attempts.last()));
         hand.lots.clear();
@@ -238,10 +248,11 @@ impl<'a> Dealer<'a> {
                 .or_insert_with(|| cell_at(site));
             Rc::make_mut(&mut cell.options).insert(each);
             if !is_seeding && self.is_buyable(each, rules) {
-                let offer = (
-                    candidate.tier,
-                    candidate.offering.price.as_f64() * share(&class.size, &candidate.room),
-                );
+                let (tier, price) = (candidate.tier, candidate.offering.price.as_f64());
+                let offer = match self.favourite {
+                    Some(place) => (tier, candidate.offering.location != place, price),
+                    None => (tier, false, price * share(&class.size, &candidate.room)),
+                };
                 cell.offer = Some(cell.offer.filter(|best| *best <= offer).unwrap_or(offer));
             }
         }
@@ -274,7 +285,7 @@ impl<'a> Dealer<'a> {
 
     fn lot(&self, class: usize, rules: &'a [Rule], cell: &Cell) -> Lot<'a> {
         let market = &self.layout.scene.market;
-        let tier = cell.offer.map_or(0, |(tier, _)| tier);
+        let tier = cell.offer.map_or(0, |(tier, ..)| tier);
         let buyable: Vec<_> = cell
             .options
             .ones()

@@ -1,21 +1,22 @@
 //! Puts pods where they will go without any purchase: on the nodes that were bought for them, and
 //! in the free room of running nodes. Only hard rules count, as kube-scheduler will not wait.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use cloud_provider::VolumeCounts;
-use indexmap::IndexSet;
 use scheduling_requirements::Resources;
 
 use super::dimensions::{Basis, accumulate, consume};
 use super::layout::{Layout, Step, is_absent};
 use super::scene::Scene;
-use super::topology::describe;
+use super::topology::{Demand, Rule, describe};
 use crate::{Node, Pod, PodShape, Role};
 
 /// How many orders of admission are tried when reserved pods get in each other's way.
 const MOST_ORDERS: usize = 6;
+/// How many stuck reservations each of those tries makes way for.
+const MOST_STUCK: usize = 100;
 
 /// What is left of a node's reservation, with the classes that it may be for, the likeliest first.
 #[derive(Clone)]
@@ -23,6 +24,8 @@ struct Reserved {
     host: usize,
     classes: Vec<usize>,
     count: u32,
+    /// It waits until those with an earlier turn can get no further.
+    turn: usize,
 }
 
 pub(super) fn fill(layout: &mut Layout) {
@@ -38,55 +41,71 @@ pub(super) fn fill(layout: &mut Layout) {
         layout.join_absent_nodes();
     }
     if reserved.is_empty() {
-        settle(layout, &running, reserved, &[]);
+        settle(layout, &running, reserved);
         return;
     }
 
-    // Reservations do not say in which order the rules between pods admitted them. Classes that
-    // get stuck are given a head start in the next try.
-    let (start, mut first, mut best) = (layout.clone(), Vec::new(), None);
+    // Reservations do not say in which order the rules between pods admitted them. Where one gets
+    // stuck, those that may have been in its way go after it in the next try.
+    let (start, mut best) = (layout.clone(), None);
     for _ in 0..MOST_ORDERS {
         let mut trial = start.clone();
-        let left = settle(&mut trial, &running, reserved.clone(), &first);
-        let is_stuck = |each: &&Reserved| {
-            let class = each.classes[0];
-            trial.waiting[class] > 0 && !trial.scene.classes[class].hard().is_empty()
-        };
-        let stuck: Vec<_> = left.iter().filter(is_stuck).collect();
+        let mut stuck = settle(&mut trial, &running, reserved.clone());
+        stuck.retain(|each| trial.waiting[each.classes[0]] > 0);
         let waiting: u64 = trial.waiting.iter().copied().map(u64::from).sum();
-        let score = (stuck.iter().map(|each| u64::from(each.count)).sum::<u64>(), waiting);
-        let is_done = stuck.is_empty();
-        let classes: IndexSet<_> = stuck.iter().map(|each| each.classes[0]).chain(first).collect();
-        first = classes.into_iter().collect();
-        let hosts: HashSet<_> = stuck.iter().map(|each| each.host).collect();
-        reserved.sort_by_key(|each| !hosts.contains(&each.host));
+        let score = (total(&stuck), waiting);
         if best.is_none_or(|best| score < best) {
             (*layout, best) = (trial, Some(score));
         }
-        if is_done {
+        let mut has_changed = false;
+        for stuck in stuck.iter().take(MOST_STUCK) {
+            for other in reserved.iter_mut().filter(|each| each.turn <= stuck.turn) {
+                if other.may_block(stuck, layout.scene) {
+                    (other.turn, has_changed) = (stuck.turn + 1, true);
+                }
+            }
+        }
+        if !has_changed {
             break;
         }
     }
 }
 
-/// Honours `reserved`, beginning with the classes in `first`, and returns what is left of it.
-fn settle(
-    layout: &mut Layout,
-    running: &[usize],
-    mut reserved: Vec<Reserved>,
-    first: &[usize],
-) -> Vec<Reserved> {
-    let mut early = Vec::new();
-    for &class in first {
-        early.extend(reserved.extract_if(.., |each| each.classes[0] == class));
-        honour(layout, &mut early);
+impl Reserved {
+    /// Whether admitting these pods first can make a rule refuse those of `other`.
+    fn may_block(&self, other: &Self, scene: &Scene) -> bool {
+        let (topology, feeds) = (&scene.topology, &scene.classes[self.classes[0]].feeds);
+        let blocks = |rule: &Rule| {
+            let domain = |host| topology.domain(rule.counter, host);
+            let is_near = self.host == other.host
+                || !topology.is_per_host(rule.counter) && domain(self.host) == domain(other.host);
+            feeds.contains(&rule.counter)
+                && match rule.demand {
+                    Demand::Even { .. } => is_near,
+                    // It is then no longer the first of its kind.
+                    Demand::Some => !is_near,
+                    Demand::None => false,
+                }
+        };
+        self.classes[0] != other.classes[0]
+            && scene.classes[other.classes[0]].hard().iter().any(blocks)
     }
-    reserved.splice(..0, early);
+}
+
+fn total(reserved: &[Reserved]) -> u64 {
+    reserved.iter().map(|each| u64::from(each.count)).sum()
+}
+
+/// Honours `reserved` turn by turn, uses the room of `running` nodes, and returns what is left.
+fn settle(layout: &mut Layout, running: &[usize], mut reserved: Vec<Reserved>) -> Vec<Reserved> {
     // A reserved place may depend on a pod that has room elsewhere, and the other way round. Until
     // neither moves, running nodes get only the pods that no node is waiting for.
-    while honour(layout, &mut reserved) | use_free_room(layout, running, &reserved) {}
-    while use_free_room(layout, running, &[]) {
-        honour(layout, &mut reserved);
+    let last = reserved.iter().map(|each| each.turn).max().unwrap_or(0);
+    for turn in 0..=last {
+        while honour(layout, &mut reserved, turn) | use_free_room(layout, running, &reserved) {}
+    }
+    while !reserved.is_empty() && use_free_room(layout, running, &[]) {
+        honour(layout, &mut reserved, last);
     }
     reserved
 }
@@ -126,20 +145,21 @@ fn reservations(layout: &Layout) -> Vec<Reserved> {
                 host,
                 classes,
                 count: reservation.count,
+                turn: 0,
             }));
         }
     }
     reserved
 }
 
-/// Admits reserved pods until none can be, and says whether any could.
-fn honour(layout: &mut Layout, reserved: &mut Vec<Reserved>) -> bool {
-    let before: u64 = reserved.iter().map(|each| u64::from(each.count)).sum();
+/// Admits the reserved pods whose `turn` has come until none can be, and says whether any could.
+fn honour(layout: &mut Layout, reserved: &mut Vec<Reserved>, turn: usize) -> bool {
+    let before = total(reserved);
     for most_classes in [1, usize::MAX] {
         let mut has_moved = true;
         while std::mem::take(&mut has_moved) {
             reserved.retain_mut(|each| {
-                for &class in each.classes.iter().take(most_classes) {
+                for &class in each.classes.iter().take(most_classes).filter(|_| each.turn <= turn) {
                     let step = Step { class, host: each.host, count: each.count, options: None };
                     let admitted = layout.admit(&step, layout.scene.classes[class].hard());
                     (each.count, has_moved) = (each.count - admitted, has_moved || admitted > 0);
@@ -148,7 +168,7 @@ fn honour(layout: &mut Layout, reserved: &mut Vec<Reserved>) -> bool {
             });
         }
     }
-    reserved.iter().map(|each| u64::from(each.count)).sum::<u64>() < before
+    total(reserved) < before
 }
 
 /// Admits all but `kept` pods of `class` to `hosts` as far as they fit, and says whether any did.

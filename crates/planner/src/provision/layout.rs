@@ -52,8 +52,13 @@ impl Host {
     }
 }
 
+/// Whether `node` is on its way and shows no sign of having registered.
+pub(super) fn is_absent(node: &Node) -> bool {
+    node.phase.is_coming() && node.residents.is_empty()
+}
+
 impl<'a> Layout<'a> {
-    /// The cluster as it is.
+    /// The cluster as it is, before [`Self::join_absent_nodes`].
     pub(super) fn new(scene: &'a Scene<'a>) -> Self {
         let waiting = scene.classes.iter().map(|class| class.count).collect();
         let mut layout = Self {
@@ -74,9 +79,19 @@ impl<'a> Layout<'a> {
             let daemons =
                 daemons_on(scene.snapshot, &node.labels, &node.taints).map(|(_, pod)| pod);
             layout.push(site, basis, sizes.free_room(scene, node, basis, daemons));
-            layout.count_residents(site, node);
+            if !is_absent(node) {
+                layout.count_residents(site, node);
+            }
         }
         layout
+    }
+
+    /// Lets the nodes join that kube-scheduler does not know of yet.
+    pub(super) fn join_absent_nodes(&mut self) {
+        let nodes = self.scene.snapshot.nodes.iter().enumerate();
+        for (site, node) in nodes.filter(|(_, node)| is_absent(node)) {
+            self.count_residents(site, node);
+        }
     }
 
     /// The hosts that exist, by their position in the snapshot.

@@ -7,6 +7,9 @@ use std::collections::VecDeque;
 use std::iter::repeat_n;
 use std::rc::Rc;
 
+use cloud_provider::HourlyPrice;
+use indexmap::IndexSet;
+
 use super::deal::{Dealer, Lot, Move};
 use super::layout::{Layout, Step};
 use super::limits::Limits;
@@ -24,21 +27,59 @@ const MOST_ROUNDS: usize = 120;
 /// How often a round is dealt again with fewer pods, when a limit has left a spread lopsided.
 const MOST_DEALS: usize = 3;
 
+/// A batch of up to this many pods is planned once more for each location.
+const FEW_PODS: u64 = 50;
+
 /// The orders and steps that lead from the cluster as it is to a plan.
 #[derive(Clone, Default)]
 struct Script {
     /// The candidate of each order.
     orders: Vec<usize>,
     steps: Vec<Step>,
+    /// How often a pod has given up a wish.
+    concessions: u64,
+}
+
+/// What a plan is judged by, the weightiest first. Less is better.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Shortfall {
+    waiting: u64,
+    concessions: u64,
+    /// The tiers of all pods that get a new node, added up.
+    tiers: u64,
+    cost: HourlyPrice,
 }
 
 pub(super) fn buy(base: Layout) -> Layout {
-    let waiting = |layout: &Layout| layout.waiting.iter().copied().map(u64::from).sum::<u64>();
+    let scene = base.scene;
+    let mut best = buy_favouring(&base, None);
+    // Zones are dealt by the price of a pod's share of a node, which says little of the bill when
+    // the nodes stay half empty.
+    let mut classes = scene.classes.iter().zip(&base.waiting);
+    if waiting(&base) <= FEW_PODS && classes.any(|(class, &n)| n > 0 && !class.axes.is_empty()) {
+        let in_stock = scene.market.candidates.iter().filter(|each| each.offering.in_stock);
+        let places: IndexSet<_> = in_stock.map(|each| each.offering.location.as_str()).collect();
+        for place in places.iter().filter(|_| places.len() > 1) {
+            let next = buy_favouring(&base, Some(place));
+            if next.0 < best.0 {
+                best = next;
+            }
+        }
+    }
+    best.1.unwrap_or(base)
+}
+
+fn waiting(layout: &Layout) -> u64 {
+    layout.waiting.iter().copied().map(u64::from).sum()
+}
+
+/// The layout is `None` if no pod could be placed.
+fn buy_favouring<'a>(base: &Layout<'a>, place: Option<&'a str>) -> (Shortfall, Option<Layout<'a>>) {
     let (mut script, mut latest) = (Script::default(), None);
     for _ in 0..MOST_ROUNDS {
-        let layout = latest.as_ref().unwrap_or(&base);
+        let layout = latest.as_ref().unwrap_or(base);
         let Some((longer, fuller)) =
-            (waiting(layout) > 0).then(|| round(&base, &script, layout)).flatten()
+            (waiting(layout) > 0).then(|| round(base, &script, layout, place)).flatten()
         else {
             break;
         };
@@ -47,22 +88,33 @@ pub(super) fn buy(base: Layout) -> Layout {
         }
         (script, latest) = (longer, Some(fuller));
     }
-    latest.unwrap_or(base)
+    let (layout, candidates) = (latest.as_ref().unwrap_or(base), &base.scene.market.candidates);
+    let tiers = layout.orders().flat_map(|(each, host)| {
+        host.pods.iter().map(move |&(_, count)| candidates[each].tier as u64 * u64::from(count))
+    });
+    let shortfall = Shortfall {
+        waiting: waiting(layout),
+        concessions: script.concessions,
+        tiers: tiers.sum(),
+        cost: layout.orders().map(|(each, _)| candidates[each].offering.price).sum(),
+    };
+    (shortfall, latest)
 }
 
 fn round<'a>(
     base: &Layout<'a>,
     script: &Script,
     layout: &Layout<'a>,
+    favourite: Option<&'a str>,
 ) -> Option<(Script, Layout<'a>)> {
     let mut quotas = vec![u32::MAX; layout.waiting.len()];
     let mut outcome = None;
     for _ in 0..MOST_DEALS {
-        let dealer = Dealer::deal(layout.clone(), &quotas);
+        let dealer = Dealer::deal(layout.clone(), &quotas, favourite);
         if dealer.moves.is_empty() {
             break;
         }
-        let mut longer = pack(dealer, script.steps.clone());
+        let mut longer = pack(dealer, script);
         let mut packed = vec![0; quotas.len()];
         for step in &longer.steps[script.steps.len()..] {
             packed[step.class] += step.count;
@@ -77,10 +129,10 @@ fn round<'a>(
     outcome
 }
 
-/// Packs the lots, the heaviest tier first, and writes the moves as steps after `steps`.
-fn pack(dealer: Dealer, mut steps: Vec<Step>) -> Script {
-    let Dealer { layout, mut limits, lots, moves, .. } = dealer;
-    let scene = layout.scene;
+/// Packs the lots, the heaviest tier first, and writes the moves as steps after `earlier`.
+fn pack(dealer: Dealer, earlier: &Script) -> Script {
+    let Dealer { layout, mut limits, lots, moves, concessions, .. } = dealer;
+    let (scene, mut steps) = (layout.scene, earlier.steps.clone());
     let mut orders: Vec<_> = layout.orders().map(|(candidate, _)| candidate).collect();
     let mut places = vec![VecDeque::new(); lots.len()];
 
@@ -135,7 +187,7 @@ fn pack(dealer: Dealer, mut steps: Vec<Step>) -> Script {
             places[lot].pop_front_if(|(_, held)| *held == 0);
         }
     }
-    Script { orders, steps }
+    Script { orders, steps, concessions: earlier.concessions + concessions }
 }
 
 pub(super) fn problem(scene: &Scene, limits: &Limits, items: Vec<Item>) -> Problem {

@@ -7,6 +7,7 @@ mod pods;
 mod pools;
 mod properties;
 mod purchases;
+mod regressions;
 mod room;
 mod topology;
 mod volumes;
