@@ -35,8 +35,14 @@ impl Cluster {
         env: &[(&str, &str)],
     ) -> Result<Self> {
         let sandbox = Sandbox::start(config).await?;
+        sandbox.apply(include_str!("../../../examples/rbac.yaml")).await?;
+        let account = sandbox
+            .control_plane()
+            .service_account_kubeconfig("kube-system", "karpenter-hetzner")
+            .await?;
         let timings = format!("{SHORT_TIMINGS},{timings}");
         let command = (Operator::command(crate::BINARY).env("LOG_LEVEL", "debug"))
+            .env("KUBECONFIG", account.to_string_lossy())
             .env("TIMINGS", timings.trim_end_matches(','));
         let command = env.iter().fold(command, |command, (name, value)| command.env(*name, *value));
         let operator = command.start(&sandbox)?;

@@ -1,0 +1,46 @@
+# What the operator needs. The end-to-end tests run it under this account.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: karpenter-hetzner, namespace: kube-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: karpenter-hetzner}
+rules:
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list, watch]}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims/status, nodepools/status], verbs: [patch]}
+  # For owner references that block deletion.
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims/finalizers, nodepools/finalizers], verbs: [update]}
+  - {apiGroups: [karpenter.hetzner.cloud], resources: [hcloudnodeclasses], verbs: [list, watch]}
+  - {apiGroups: [karpenter.hetzner.cloud], resources: [hcloudnodeclasses/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
+  # For nominations.
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
+  - {apiGroups: [""], resources: [namespaces, persistentvolumeclaims], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: karpenter-hetzner}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: karpenter-hetzner}
+subjects: [{kind: ServiceAccount, name: karpenter-hetzner, namespace: kube-system}]
+---
+# One of these for each namespace with a Secret that a node class names.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: karpenter-hetzner, namespace: default}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: karpenter-hetzner, namespace: default}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: karpenter-hetzner}
+subjects: [{kind: ServiceAccount, name: karpenter-hetzner, namespace: kube-system}]
