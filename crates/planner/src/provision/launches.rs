@@ -5,13 +5,25 @@ use super::layout::{Host, Layout};
 use super::limits::Limits;
 use super::market::Candidate;
 use super::scene::Members;
+use super::topology::Demand;
 use crate::{Launch, Reservation};
 
 /// `limits` is what the orders leave.
 pub(super) fn of(layout: &Layout, mut limits: Limits, members: &mut [Members]) -> Vec<Launch> {
+    // A node in a new zone would bring the minimum of a spread down to 0 and strand its pods.
+    let scene = layout.scene;
+    let placed = layout.hosts.iter().flat_map(|host| &host.pods);
+    let rules = placed.flat_map(|&(class, _)| scene.classes[class].hard());
+    let spreads = rules.filter(|rule| matches!(rule.demand, Demand::Even { .. }));
+    let axes = scene.topology.wide_axes(spreads.map(|rule| rule.counter));
+    let upsets_spread: Vec<_> = (0..scene.market.candidates.len())
+        .map(|each| layout.tally.would_open(&axes, layout.site_of(each)))
+        .collect();
     layout
         .orders()
-        .map(|(candidate, host)| launch(layout, candidate, host, &mut limits, members))
+        .map(|(candidate, host)| {
+            launch(layout, candidate, host, &upsets_spread, &mut limits, members)
+        })
         .collect()
 }
 
@@ -19,6 +31,7 @@ fn launch(
     layout: &Layout,
     ordered: usize,
     host: &Host,
+    upsets_spread: &[bool],
     limits: &mut Limits,
     members: &mut [Members],
 ) -> Launch {
@@ -46,11 +59,12 @@ fn launch(
         .options
         .iter()
         .flat_map(|options| options.ones())
+        .filter(|&each| has_min_values || !upsets_spread[each])
         .filter(|&each| could_serve(&market.candidates[each]))
         .collect();
 
     // A node that was ordered for a pair, or has lost pods to a rule, may be larger than it need be.
-    // Another place could give a spread one more domain, so that is left to a stock-out.
+    // Another place is left to a stock-out.
     let nearby = options
         .iter()
         .map(|&each| &market.candidates[each])

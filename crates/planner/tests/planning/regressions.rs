@@ -72,3 +72,15 @@ fn a_lone_pod_of_a_spread_gets_the_cheapest_node_rather_than_the_cheapest_share(
     }
     assert_eq!(planned(&snapshot), ["default small in b: 1 web"]);
 }
+
+#[test]
+fn no_launch_may_fall_back_to_a_zone_that_would_strand_a_spread() {
+    let rule = spread("web").replace("maxSkew", "nodeAffinityPolicy: Ignore, maxSkew");
+    let alternatives = |rule: &str| {
+        let pending = [pods("web", 2, "1", &format!("{IN_A}, {rule}")), pods("db", 1, "2", "")];
+        let plan = provision(&cluster(pending));
+        assert_eq!((plan.launches.len(), plan.unplaced.len()), (2, 0));
+        plan.launches.iter().map(|launch| launch.alternatives.len()).sum::<usize>()
+    };
+    assert_eq!((alternatives(""), alternatives(&rule)), (1, 0));
+}

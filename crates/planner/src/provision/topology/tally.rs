@@ -66,6 +66,14 @@ impl<'a> Tally<'a> {
         }
     }
 
+    /// Whether a node like `site` would be the first in its domain on one of `axes`.
+    pub(crate) fn would_open(&self, axes: &[usize], site: usize) -> bool {
+        axes.iter().any(|&axis| {
+            let domain = self.topology.axes[axis].domains[site];
+            domain.is_some_and(|domain| !self.present[axis].contains(domain))
+        })
+    }
+
     /// Counts `count` pods at `site` that feed each of `feeds`.
     pub(crate) fn add(&mut self, site: usize, feeds: &[usize], count: u32) {
         for &counter in feeds {
