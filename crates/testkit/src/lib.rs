@@ -15,6 +15,7 @@
 //! ```
 
 pub mod binaries;
+pub mod checker;
 mod control_plane;
 pub mod download;
 mod eventually;

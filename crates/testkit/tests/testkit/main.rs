@@ -7,6 +7,7 @@ mod control_plane;
 mod fetching;
 mod nodes;
 mod operator;
+mod plans;
 
 use std::{path::PathBuf, process::Command, time::Duration};
 
