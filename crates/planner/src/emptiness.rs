@@ -60,7 +60,8 @@ pub fn empty_nodes(snapshot: &Snapshot, policy: RemovalPolicy, now: Timestamp) -
         std::cell::LazyCell::new(|| plan.fits.iter().map(|fit| fit.node).collect::<HashSet<_>>());
     let mut wanted = HashMap::new();
     let mut place_is_wanted = |pool: &Pool| {
-        let is_wanted = || plan.unplaced.iter().any(|pods| pods.reason.needs_a_place_in(&pool.name));
+        let is_wanted =
+            || plan.unplaced.iter().any(|pods| pods.reason.needs_a_place_in(&pool.name));
         *wanted.entry(pool.name.clone()).or_insert_with(is_wanted)
     };
     let mut allowances = HashMap::new();

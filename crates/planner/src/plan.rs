@@ -60,6 +60,8 @@ pub struct Fit {
     pub node: usize,
     /// The pods.
     pub pods: Vec<Placement>,
+    /// The same by shape. For a node that is still starting, they replace its reservations.
+    pub reservations: Vec<Reservation>,
 }
 
 /// Some pods of one group.

@@ -7,7 +7,7 @@ use karpenter_types::names::TERMINATION_FINALIZER;
 use karpenter_types::names::annotation::MIN_VALUES_RELAXED;
 use karpenter_types::{NodeClaim, NodeClaimSpec, NodePool};
 use kube::ResourceExt;
-use planner::{Launch, Snapshot};
+use planner::{Launch, Reservation, Snapshot};
 use scheduling_requirements::{Requirement, Requirements, keys};
 
 use crate::objects::blocking_owner;
@@ -50,15 +50,19 @@ pub(super) fn build(pool: &NodePool, snapshot: &Snapshot, launch: &Launch) -> No
     claim
         .labels_mut()
         .extend(launch.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())));
-    let reservations: Vec<_> = launch.reservations.iter().map(ToString::to_string).collect();
     claim.annotations_mut().clone_from(&template.metadata.annotations);
-    claim.annotations_mut().insert(RESERVATIONS.to_owned(), reservations.join(","));
+    claim.annotations_mut().insert(RESERVATIONS.to_owned(), annotation(&launch.reservations));
     claim
         .annotations_mut()
         .insert(MIN_VALUES_RELAXED.to_owned(), launch.relaxes_min_values.to_string());
     claim.finalizers_mut().push(TERMINATION_FINALIZER.to_owned());
     claim.owner_references_mut().extend(blocking_owner(pool));
     claim
+}
+
+/// The value of [`RESERVATIONS`].
+pub(super) fn annotation(reservations: &[Reservation]) -> String {
+    reservations.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")
 }
 
 fn name(pool: &str) -> String {

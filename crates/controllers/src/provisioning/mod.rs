@@ -5,24 +5,27 @@ mod batch;
 mod claim;
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use karpenter_types::NodeClaim;
 use kube::ResourceExt;
-use kube::api::{ListParams, PostParams};
+use kube::api::{ListParams, Patch, PatchParams, PostParams};
 use kube::core::DeserializeGuard;
-use operator_runtime::control::Event;
-use planner::{Launch, Phase, Placement, Plan, PodShape, PoolRejection, Rejection};
+use operator_runtime::control::{Event, OrGone};
+use planner::{
+    Fit, Launch, Phase, Placement, Plan, PodShape, PoolRejection, Rejection, Reservation,
+};
 use scheduling_requirements::keys;
-use std::time::Duration;
+use serde_json::json;
 use tokio::time::Instant;
 
 use self::bars::Bars;
 use crate::context::{Context, Result};
-use crate::view::{self, View};
+use crate::view::{self, RESERVATIONS, View};
 use crate::{steering, telemetry};
 
-const CONCURRENT_CREATES: usize = 16;
+const CONCURRENT_WRITES: usize = 16;
 const FAILURE_REPEAT: Duration = Duration::from_mins(5);
 
 pub(crate) async fn run(context: &Context) {
@@ -70,18 +73,43 @@ async fn pass(context: &Context, bars: &mut Bars) -> Result<()> {
         );
         let creates = stream::iter(&plan.launches);
         creates
-            .for_each_concurrent(CONCURRENT_CREATES, |launch| create(context, &view, launch))
+            .for_each_concurrent(CONCURRENT_WRITES, |launch| create(context, &view, launch))
             .await;
     }
     report(context, &view, &plan);
+    reserve_spare_room(context, &view, &plan).await;
     cancel_unwanted(context, &view, &plan).await
+}
+
+/// Records the pods that have been given room on a node which was bought for others.
+async fn reserve_spare_room(context: &Context, view: &View, plan: &Plan) {
+    let record = async |fit: &Fit| {
+        let node = &view.snapshot.nodes[fit.node];
+        let is_recorded = |new: &Reservation| {
+            node.reservations.iter().any(|old| old.shape == new.shape && old.count >= new.count)
+        };
+        let is_due = node.phase.is_coming() && !fit.reservations.iter().all(is_recorded);
+        let Some(claim) = view.members[fit.node].claim.as_ref().filter(|_| is_due) else { return };
+        let changes = json!({"metadata": {"annotations": {RESERVATIONS: claim::annotation(&fit.reservations)}}});
+        let (api, params) = (context.api::<NodeClaim>(), PatchParams::default());
+        if let Err(error) =
+            api.patch(&claim.name_any(), &params, &Patch::Merge(changes)).await.or_gone()
+        {
+            tracing::warn!(nodeclaim = claim.name_any(), %error, "cannot record the pods that a node is for");
+        }
+    };
+    stream::iter(&plan.fits).for_each_concurrent(CONCURRENT_WRITES, record).await;
 }
 
 /// A launch that is being retried would buy its server whenever it succeeds, pods or no pods.
 async fn cancel_unwanted(context: &Context, view: &View, plan: &Plan) -> Result<()> {
     for (position, (member, node)) in view.members.iter().zip(&view.snapshot.nodes).enumerate() {
-        let is_ours_to_cancel =
-            node.phase == Phase::Stalled && !node.reservations.is_empty() && member.node.is_none();
+        // A claim that someone wrote by hand has no pool as its owner, and is not for any pod.
+        let is_planned = member.claim.iter().any(|claim| !claim.owner_references().is_empty());
+        let is_ours_to_cancel = node.phase == Phase::Stalled
+            && is_planned
+            && !node.reservations.is_empty()
+            && member.node.is_none();
         if let Some(claim) = member.claim.as_ref().filter(|_| is_ours_to_cancel)
             && !plan.fits.iter().any(|fit| fit.node == position)
         {

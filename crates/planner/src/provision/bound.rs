@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use cloud_provider::HourlyPrice;
 
 use super::attempts::{attempts, reach};
+use super::fillings::{bounds, problem};
 use super::layout::Layout;
 use super::limits::Limits;
-use super::purchase::{bounds, problem};
 use super::topology::{Demand, Rule};
 use crate::packing::{self, Item};
 

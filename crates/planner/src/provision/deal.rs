@@ -15,16 +15,22 @@ use super::scene::Class;
 use super::topology::{Demand, Rule, describe};
 use crate::Phase;
 
-/// Pods of one class that are to get new nodes from the same candidates.
+/// Pods of one class, or equal bundles of pods, that are to get new nodes from the same candidates.
 pub(super) struct Lot<'a> {
-    pub class: usize,
-    pub rules: &'a [Rule],
+    /// What one of them consists of.
+    pub parts: Vec<Part<'a>>,
     pub tier: usize,
     pub count: u32,
     /// What may be bought for them.
     pub kinds: FixedBitSet,
     /// What would suit them, in any tier.
     pub options: Rc<FixedBitSet>,
+}
+
+pub(super) struct Part<'a> {
+    pub class: usize,
+    pub count: u32,
+    pub rules: &'a [Rule],
 }
 
 /// One decision. In the order in which they were made, each keeps every rule.
@@ -222,7 +228,7 @@ impl<'a> Dealer<'a> {
     }
 
     /// Admits what it can of `step`, and says whether that was any.
-    pub(super) fn step(&mut self, step: Step, rules: &[Rule]) -> bool {
+    fn step(&mut self, step: Step, rules: &[Rule]) -> bool {
         let count = self.layout.admit(&step, rules);
         self.moves.extend((count > 0).then_some(Move::Step(Step { count, ..step })));
         count > 0
@@ -304,7 +310,13 @@ impl<'a> Dealer<'a> {
         if kinds.is_clear() {
             kinds.extend(buyable);
         }
-        Lot { class, rules, tier, count: 0, kinds, options: Rc::clone(&cell.options) }
+        Lot {
+            parts: vec![Part { class, count: 1, rules }],
+            tier,
+            count: 0,
+            kinds,
+            options: Rc::clone(&cell.options),
+        }
     }
 
     /// How badly a pod at `site` serves the pods that must follow it across zones. The first should

@@ -6,7 +6,7 @@ use super::limits::Limits;
 use super::market::Candidate;
 use super::scene::Members;
 use super::topology::Demand;
-use crate::{Launch, Reservation};
+use crate::Launch;
 
 /// `limits` is what the orders leave.
 pub(super) fn of(layout: &Layout, mut limits: Limits, members: &mut [Members]) -> Vec<Launch> {
@@ -63,7 +63,7 @@ fn launch(
         .filter(|&each| could_serve(&market.candidates[each]))
         .collect();
 
-    // A node that was ordered for a pair, or has lost pods to a rule, may be larger than it need be.
+    // A node that has lost pods to a rule may be larger than it need be.
     // Another place is left to a stock-out.
     let nearby = options
         .iter()
@@ -99,13 +99,12 @@ fn launch(
         labels: chosen.pool_labels.clone(),
         requests: chosen.daemons.clone(),
         pods: Vec::new(),
-        reservations: Vec::new(),
+        reservations: layout.reservations(host),
     };
     launch.alternatives.retain(|other| !std::sync::Arc::ptr_eq(other, chosen.offering));
     for &(index, count) in &host.pods {
         let class = &scene.classes[index];
         launch.requests.add_times(&Basis::Sizing.requests(class.shape), count);
-        launch.reservations.push(Reservation { shape: class.id, count });
         launch.pods.extend(members[index].take(count));
     }
     launch

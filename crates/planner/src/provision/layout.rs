@@ -8,7 +8,7 @@ use super::dimensions::{Basis, accumulate, consume, times_fitting};
 use super::market::daemons_on;
 use super::scene::Scene;
 use super::topology::{HostCounts, Rule, Tally};
-use crate::{MinValuesPolicy, Node, Role};
+use crate::{MinValuesPolicy, Node, Reservation, Role};
 
 #[derive(Clone)]
 pub(super) struct Layout<'a> {
@@ -159,6 +159,14 @@ impl<'a> Layout<'a> {
             self.count(step.host, &class.feeds, count);
         }
         count
+    }
+
+    /// The pods of this plan on `host`, by shape.
+    pub(super) fn reservations(&self, host: &Host) -> Vec<Reservation> {
+        host.pods
+            .iter()
+            .map(|&(class, count)| Reservation { shape: self.scene.classes[class].id, count })
+            .collect()
     }
 
     /// What the pods of this plan take on an order.

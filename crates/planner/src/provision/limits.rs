@@ -50,6 +50,15 @@ impl Limits {
         limits
     }
 
+    /// What would remain of each row if no pool had limits.
+    pub(super) fn without_those_of_pools(&self) -> Vec<u64> {
+        // Far beyond any plan, and far from overflowing.
+        let lifted = |(row, &left): (&Limit, &u64)| {
+            if matches!(row, Limit::Pool { .. }) { 1 << 60 } else { left }
+        };
+        self.rows.iter().zip(&self.left).map(lifted).collect()
+    }
+
     /// What one node of `candidate` takes of each row.
     pub(super) fn usage(&self, candidate: &Candidate) -> Vec<u64> {
         self.rows.iter().map(|row| row.usage(candidate)).collect()

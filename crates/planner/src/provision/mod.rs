@@ -14,6 +14,7 @@ mod deal;
 mod diagnosis;
 mod dimensions;
 mod existing;
+mod fillings;
 mod launches;
 mod layout;
 mod limits;
@@ -74,7 +75,14 @@ fn report(layout: &Layout, members: &mut [Members], plan: &mut Plan) {
             }
         }
     }
-    plan.fits = fits.into_iter().map(|(node, pods)| Fit { node, pods }).collect();
+    plan.fits = fits
+        .into_iter()
+        .map(|(node, pods)| Fit {
+            node,
+            pods,
+            reservations: layout.reservations(&layout.hosts[node]),
+        })
+        .collect();
     let limits = Limits::after(layout);
     plan.launches = launches::of(layout, limits.clone(), members);
     plan.lower_bound = bound::of(layout);

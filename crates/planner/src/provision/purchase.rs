@@ -4,22 +4,14 @@
 //! pods of a lighter tier have waited to use the spare room of a heavier one.
 
 use std::collections::VecDeque;
-use std::iter::repeat_n;
 use std::rc::Rc;
 
 use cloud_provider::HourlyPrice;
 use indexmap::IndexSet;
 
-use super::deal::{Dealer, Lot, Move};
+use super::deal::{Dealer, Move};
+use super::fillings;
 use super::layout::{Layout, Step};
-use super::limits::Limits;
-use super::scatter::{Filling, scatter};
-use super::scene::Scene;
-use super::topology::{Demand, Rule};
-use crate::packing::{self, BinKind, Item, Problem};
-
-/// Any constant does: it only has to be the same on every run.
-const SEED: u64 = 0;
 
 /// Far more than tiers and limits cause. What is left then is planned in the next pass.
 const MOST_ROUNDS: usize = 120;
@@ -140,24 +132,14 @@ fn pack(dealer: Dealer, earlier: &Script) -> Script {
     let mut tiers: Vec<_> = lots.iter().map(|lot| lot.tier).collect();
     tiers.sort_unstable();
     tiers.dedup();
-    let entangled = lots.iter().filter(|lot| !scene.classes[lot.class].axes.is_empty());
+    let entangled = lots
+        .iter()
+        .filter(|lot| lot.parts.iter().any(|part| !scene.classes[part.class].axes.is_empty()));
     let last = entangled.map(|lot| lot.tier).chain(tiers.first().copied()).max();
     for tier in tiers.into_iter().filter(|tier| Some(*tier) <= last) {
         let chosen: Vec<_> = (0..lots.len()).filter(|&lot| lots[lot].tier == tier).collect();
-        let problem =
-            problem(scene, &limits, chosen.iter().map(|&lot| lots[lot].item(scene)).collect());
-        let bins = packing::pack(&problem, SEED).bins.into_iter();
-        let mut fillings: Vec<_> = bins
-            .flat_map(|bin| {
-                repeat_n(Filling { kind: bin.kind, items: bin.items }, bin.copies as usize)
-            })
-            .collect();
-        let is_spread: Vec<_> = chosen
-            .iter()
-            .map(|&lot| scene.classes[lots[lot].class].shape.zonal_skew().is_some())
-            .collect();
-        scatter(&problem, &mut fillings, &is_spread);
-        for filling in fillings {
+        let of_tier: Vec<_> = chosen.iter().map(|&lot| &lots[lot]).collect();
+        for filling in fillings::of(scene, &limits, &of_tier) {
             let host = scene.snapshot.nodes.len() + orders.len();
             orders.push(filling.kind);
             limits.spend(&scene.market.candidates[filling.kind]);
@@ -177,53 +159,17 @@ fn pack(dealer: Dealer, earlier: &Script) -> Script {
         };
         while let Some((host, held)) = places[lot].front_mut().filter(|_| count > 0) {
             let part = count.min(*held);
-            steps.push(Step {
-                class: lots[lot].class,
+            steps.extend(lots[lot].parts.iter().map(|each| Step {
+                class: each.class,
                 host: *host,
-                count: part,
+                count: each.count * part,
                 options: Some(Rc::clone(&lots[lot].options)),
-            });
+            }));
             (count, *held) = (count - part, *held - part);
             places[lot].pop_front_if(|(_, held)| *held == 0);
         }
     }
     Script { orders, steps, concessions: earlier.concessions + concessions }
-}
-
-pub(super) fn problem(scene: &Scene, limits: &Limits, items: Vec<Item>) -> Problem {
-    let kinds = scene.market.candidates.iter().map(|candidate| BinKind {
-        price: candidate.offering.price.nanos(),
-        room: candidate.room.clone(),
-        usage: limits.usage(candidate),
-    });
-    Problem { items, kinds: kinds.collect(), limits: limits.left.clone() }
-}
-
-/// What `rules` allow on one node, in the packer's terms.
-pub(super) fn bounds(scene: &Scene, rules: &[Rule]) -> Vec<(usize, u32)> {
-    let topology = &scene.topology;
-    let own = rules
-        .iter()
-        .filter(|rule| topology.is_per_host(rule.counter) && !topology.is_inverse(rule.counter));
-    let bound = |rule: &Rule| match rule.demand {
-        Demand::Even { max_skew, .. } => Some((rule.counter, max_skew)),
-        Demand::None => Some((rule.counter, rule.counts_self.into())),
-        Demand::Some => None,
-    };
-    own.filter_map(bound).collect()
-}
-
-impl Lot<'_> {
-    fn item(&self, scene: &Scene) -> Item {
-        let class = &scene.classes[self.class];
-        Item {
-            size: class.size.clone(),
-            count: self.count,
-            kinds: self.kinds.clone(),
-            tags: class.feeds.clone(),
-            bounds: bounds(scene, self.rules),
-        }
-    }
 }
 
 impl Script {

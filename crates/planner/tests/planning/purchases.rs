@@ -244,3 +244,21 @@ fn min_values_keeps_a_choice_of_types_for_each_node_or_is_relaxed_on_request() {
     snapshot.policy.min_values = planner::MinValuesPolicy::BestEffort;
     assert!(provision(&snapshot).launches[0].relaxes_min_values);
 }
+
+#[test]
+fn a_heavy_pools_limit_is_not_squeezed_at_any_price_when_a_lighter_pool_can_help() {
+    let mut heavy = pool("heavy", "weight: 10, limits: {cpu: 4}", "");
+    for offering in heavy.offerings.iter_mut().filter(|each| each.instance_type == "medium") {
+        let dear = Arc::make_mut(offering);
+        dear.allocatable.set("memory", "64Gi".parse().unwrap());
+        dear.price = cloud_provider::HourlyPrice::from_nanos(1000);
+    }
+    let snapshot = Snapshot {
+        pools: vec![pool("default", "", ""), heavy],
+        ..cluster([pods("web", 16, "100m", "")])
+    };
+    assert_eq!(
+        planned(&snapshot),
+        [["default small in a: 4 web"; 2], ["heavy small in a: 4 web"; 2]].concat()
+    );
+}

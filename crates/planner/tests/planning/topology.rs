@@ -211,6 +211,15 @@ fn pods_that_must_share_a_node_are_bought_one_together() {
 }
 
 #[test]
+fn pairs_of_different_workloads_share_nodes() {
+    let pair = |web, cache| {
+        [pods(web, 2, "500m", &near(HOST, cache)), pods(cache, 2, "500m", &apart(HOST, cache))]
+    };
+    let ([a, b], [c, d]) = (pair("web", "cache"), pair("api", "store"));
+    assert_eq!(provision(&cluster([a, b, c, d])).launches.len(), 2);
+}
+
+#[test]
 fn daemon_sets_count_on_nodes_that_do_not_exist_yet() {
     let with_agent = |agent: &str, web: &str| {
         planned(&Snapshot {

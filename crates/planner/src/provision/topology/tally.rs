@@ -76,11 +76,19 @@ impl<'a> Tally<'a> {
 
     /// Counts `count` pods at `site` that feed each of `feeds`.
     pub(crate) fn add(&mut self, site: usize, feeds: &[usize], count: u32) {
+        self.suppose(site, feeds, count.into());
+        for &counter in feeds {
+            self.present[self.topology.counters[counter].axis]
+                .extend(self.topology.domain(counter, site));
+        }
+    }
+
+    /// Changes those counts for a moment, without noting that there is such a node.
+    pub(crate) fn suppose(&mut self, site: usize, feeds: &[usize], change: i64) {
         for &counter in feeds {
             if let Some(domain) = self.topology.domain(counter, site) {
                 let sum = &mut self.counts[counter][domain];
-                *sum = sum.saturating_add(count);
-                self.present[self.topology.counters[counter].axis].insert(domain);
+                *sum = (i64::from(*sum) + change).try_into().unwrap_or(*sum);
             }
         }
     }

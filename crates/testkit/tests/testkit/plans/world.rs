@@ -91,6 +91,10 @@ impl<'a> World<'a> {
             next.cluster.starting.push(node.clone());
             next.reservations.insert(node.name_any(), launch.reservations.clone());
         }
+        let nodes = self.snapshot().nodes;
+        for fit in plan.fits.iter().filter(|fit| nodes[fit.node].phase.is_coming()) {
+            next.reservations.insert(nodes[fit.node].name.to_string(), fit.reservations.clone());
+        }
         next
     }
 
