@@ -20,7 +20,7 @@ use crate::index::Index;
 use crate::lookups::Lookups;
 use crate::objects::{self, claim_conditions};
 use crate::pool_status::RegistrationHistory;
-use crate::view::OfferingMemory;
+use crate::view::{ConvertedNodes, OfferingMemory};
 use crate::watches::Watches;
 use crate::{COMPONENT, Settings, telemetry};
 
@@ -53,6 +53,7 @@ pub(crate) struct Context {
     pub pools: Store<NodePool>,
     pub lookups: Lookups,
     pub offerings: Mutex<OfferingMemory>,
+    pub converted_nodes: Mutex<ConvertedNodes>,
     pub index: Mutex<Index>,
     /// True once the index has all pods and DaemonSets.
     pub index_listed: watch::Receiver<bool>,
@@ -82,6 +83,7 @@ impl Context {
             pools: watches.pools.store(),
             lookups: watches.lookups.stores(),
             offerings: Mutex::default(),
+            converted_nodes: Mutex::default(),
             index: Mutex::new(Index::new()),
             index_listed: watches.index_listed.subscribe(),
             batch: Notify::new(),

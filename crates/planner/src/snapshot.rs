@@ -66,7 +66,7 @@ pub struct Node {
     /// Where it is in its life.
     pub phase: Phase,
     /// The labels that it has or will have.
-    pub labels: Labels,
+    pub labels: Arc<Labels>,
     /// Its taints, leaving out those that go when it has started.
     pub taints: Vec<Taint>,
     /// What counts against its pool's limits.
@@ -110,7 +110,7 @@ impl Node {
                 (None, true) => Phase::Running,
                 (None, false) => Phase::NotReady,
             },
-            labels,
+            labels: Arc::new(labels),
             taints: convert::node_taints(node),
             capacity: amounts(status.and_then(|status| status.capacity.as_ref())),
             allocatable: amounts(status.and_then(|status| status.allocatable.as_ref())),

@@ -1,9 +1,9 @@
 //! A claim and its Node as one node of the snapshot.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use cloud_provider::convert;
+use foldhash::HashMap;
 use k8s_openapi::api::core::v1::Node;
 use karpenter_types::names::condition::{INITIALIZED, INSTANCE_TERMINATING, REGISTERED};
 use karpenter_types::names::taint::DISRUPTED;
@@ -26,30 +26,53 @@ pub(crate) struct Member {
     pub node: Option<Arc<Node>>,
 }
 
+/// Each Node as the planner sees it, kept until the Node changes, which is seldom.
+#[derive(Default)]
+pub(crate) struct ConvertedNodes(HashMap<usize, (Arc<Node>, planner::Node)>);
+
+impl ConvertedNodes {
+    fn get(&mut self, node: &Arc<Node>) -> planner::Node {
+        let entry = self.0.entry(Arc::as_ptr(node).addr());
+        entry.or_insert_with(|| (Arc::clone(node), planner::Node::new(node))).1.clone()
+    }
+
+    /// Drops the versions that nothing else holds any more.
+    pub(super) fn sweep(&mut self) {
+        self.0.retain(|_, (node, _)| Arc::strong_count(node) > 1);
+    }
+}
+
 impl Member {
     /// Our claims and all Nodes, oldest first.
     pub(super) fn all(context: &Context) -> Vec<Self> {
-        let mut nodes: HashMap<_, _> =
-            context.nodes.state().into_iter().map(|node| (node.name_any(), node)).collect();
-        let names: HashMap<_, _> = (nodes.iter())
-            .filter_map(|(name, node)| {
-                Some((objects::node_provider_id(node)?.to_owned(), name.clone()))
-            })
-            .collect();
+        let all = context.nodes.state();
+        let positions = |key: fn(&Node) -> Option<&str>| -> HashMap<&str, usize> {
+            all.iter()
+                .zip(0..)
+                .filter_map(|(node, position)| Some((key(node)?, position)))
+                .collect()
+        };
+        let (by_id, by_name) =
+            (positions(objects::node_provider_id), positions(|node| node.metadata.name.as_deref()));
+        let mut unclaimed: Vec<_> = all.iter().cloned().map(Some).collect();
         let mut members = Vec::new();
         for claim in context.our_claims() {
             let id = objects::claim_provider_id(&claim);
-            let node = match id.and_then(|id| names.get(id)) {
-                Some(name) => nodes.remove(name),
-                // Until both sides have their provider id, the name keeps it from counting twice.
-                None => (nodes.get(&claim.name_any()))
-                    .is_some_and(|node| id.is_none() || objects::node_provider_id(node).is_none())
-                    .then(|| nodes.remove(&claim.name_any()))
-                    .flatten(),
+            // Until both sides have their provider id, the name keeps it from counting twice.
+            let namesake = || {
+                let position = by_name.get(claim.metadata.name.as_deref()?)?;
+                (id.is_none() || objects::node_provider_id(&all[*position]).is_none())
+                    .then_some(position)
             };
+            let node = id
+                .and_then(|id| by_id.get(id))
+                .or_else(namesake)
+                .and_then(|&position| unclaimed[position].take());
             members.push(Self { claim: Some(claim), node });
         }
-        members.extend(nodes.into_values().map(|node| Self { claim: None, node: Some(node) }));
+        members.extend(
+            unclaimed.into_iter().flatten().map(|node| Self { claim: None, node: Some(node) }),
+        );
         members.sort_by_cached_key(|member| match (&member.claim, &member.node) {
             (Some(claim), _) => Some((created(&**claim), claim.name_any())),
             (None, node) => node.as_ref().map(|node| (created(&**node), node.name_any())),
@@ -57,18 +80,21 @@ impl Member {
         members
     }
 
-    pub(super) fn convert(&self, context: &Context, offerings: &OfferingMemory) -> planner::Node {
-        let node = self.node.as_deref();
+    pub(super) fn convert(
+        &self,
+        context: &Context,
+        offerings: &OfferingMemory,
+        seen: &mut ConvertedNodes,
+    ) -> planner::Node {
+        let (node, real) = (self.node.as_deref(), self.node.as_ref().map(|node| seen.get(node)));
         let Some(claim) = self.claim.as_deref() else {
-            return node.map(planner::Node::new).unwrap_or_default();
+            return real.unwrap_or_default();
         };
 
-        let registered = node.filter(|node| label(*node, keys::REGISTERED) == Some("true"));
-        let mut converted = match registered {
-            Some(node) if label(node, keys::INITIALIZED) == Some("true") => {
-                planner::Node::new(node)
-            }
-            _ => as_it_will_be(context, claim, registered, offerings),
+        let has = |key| node.is_some_and(|node| label(node, key) == Some("true"));
+        let mut converted = match real.filter(|_| has(keys::REGISTERED)) {
+            Some(real) if has(keys::INITIALIZED) => real,
+            registered => as_it_will_be(context, claim, registered, offerings),
         };
         // A node that is held has not begun to take pods.
         converted.taints.retain(|taint| !steering::is_ours(&taint.key));
@@ -106,7 +132,7 @@ fn amounts(list: Option<&ResourceList>) -> Resources {
 fn as_it_will_be(
     context: &Context,
     claim: &NodeClaim,
-    node: Option<&Node>,
+    registered: Option<planner::Node>,
     offerings: &OfferingMemory,
 ) -> planner::Node {
     let phase = if objects::launch_has_failed(claim) { Phase::Stalled } else { Phase::Starting };
@@ -115,7 +141,7 @@ fn as_it_will_be(
     let class = &claim.spec.node_class_ref.name;
     let choices = context.provider.vocabulary().choices(claim, offerings.listed(class));
     if let Some(offering) = choices.unwrap_or_default().first() {
-        expected.labels = offering.labels.clone();
+        expected.labels = Arc::new(offering.labels.clone());
         expected.capacity = offering.capacity.clone();
         expected.allocatable = offering.allocatable.clone();
     }
@@ -123,13 +149,13 @@ fn as_it_will_be(
         expected.capacity = amounts(Some(&status.capacity));
         expected.allocatable = amounts(Some(&status.allocatable));
     }
-    expected.labels.extend(labels(claim.labels()));
+    Arc::make_mut(&mut expected.labels).extend(labels(claim.labels()));
     if let Some(instance_type) = expected.labels.get(keys::INSTANCE_TYPE) {
         expected.allocatable = offerings.room(class, instance_type, &expected.allocatable);
     }
     expected.taints = claim.spec.taints.iter().map(convert::taint).collect();
 
-    if let Some(real) = node.map(planner::Node::new) {
+    if let Some(real) = registered {
         let startup: Vec<_> = claim.spec.startup_taints.iter().map(convert::taint).collect();
         expected.labels = real.labels;
         expected.taints = real.taints;
@@ -142,6 +168,6 @@ fn as_it_will_be(
             expected.allocatable.set(name, amount);
         }
     }
-    planner::Node::add_started_labels(&mut expected.labels, &claim.name_any());
+    planner::Node::add_started_labels(Arc::make_mut(&mut expected.labels), &claim.name_any());
     expected
 }

@@ -4,15 +4,16 @@ mod member;
 mod offerings;
 mod pools;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 use karpenter_types::NodePool;
 use planner::{PodGroup, Resident, Role, Snapshot, Volumes};
 use scheduling_requirements::SmolStr;
 
-pub(crate) use self::member::{Member, RESERVATIONS};
+pub(crate) use self::member::{ConvertedNodes, Member, RESERVATIONS};
 pub(crate) use self::offerings::OfferingMemory;
 use crate::context::Context;
 use crate::index::{Index, Key, PodEntry};
@@ -32,8 +33,10 @@ impl View {
         let failures = offerings::refresh(context).await;
         let members = Member::all(context);
         let mut offerings = context.offerings.lock();
+        let mut seen = context.converted_nodes.lock();
         let mut nodes: Vec<_> =
-            members.iter().map(|member| member.convert(context, &offerings)).collect();
+            members.iter().map(|member| member.convert(context, &offerings, &mut seen)).collect();
+        seen.sweep();
         let index = context.index.lock();
         let pending = add_pods(context, &index, &members, &mut nodes);
         offerings.learn(&members, &nodes);

@@ -1,10 +1,10 @@
 //! Puts pods where they will go without any purchase: on the nodes that were bought for them, and
 //! in the free room of running nodes. Only hard rules count, as kube-scheduler will not wait.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use cloud_provider::VolumeCounts;
+use foldhash::HashMap;
 use scheduling_requirements::Resources;
 
 use super::dimensions::{Basis, accumulate, consume};
@@ -125,7 +125,7 @@ fn use_free_room(layout: &mut Layout, running: &[usize], reserved: &[Reserved]) 
 
 fn reservations(layout: &Layout) -> Vec<Reserved> {
     let scene = layout.scene;
-    let mut by_shape: HashMap<u64, Vec<usize>> = HashMap::new();
+    let mut by_shape: HashMap<u64, Vec<usize>> = HashMap::default();
     for (index, class) in scene.classes.iter().enumerate() {
         by_shape.entry(class.id.shape()).or_default().push(index);
     }

@@ -111,7 +111,7 @@ pub(crate) fn node(name: &str, instance_type: &str) -> Node {
     Node {
         name: name.into(),
         pool: Some("default".into()),
-        labels,
+        labels: Arc::new(labels),
         capacity: offering.capacity.clone(),
         allocatable: offering.allocatable.clone(),
         ..Node::default()
@@ -135,7 +135,7 @@ pub(crate) fn starting(snapshot: &Snapshot, launch: &Launch) -> Node {
     Node {
         pool: Some(pool.name.clone()),
         phase: Phase::Starting,
-        labels,
+        labels: Arc::new(labels),
         taints: pool.taints.clone(),
         capacity: launch.offering.capacity.clone(),
         allocatable: launch.offering.allocatable.clone(),

@@ -42,7 +42,8 @@ fn a_reserved_pod_goes_before_one_that_would_tip_its_spread() {
     let pending = [pods("web", 1, "500m", &format!("{IN_A}, {rule}")), pods("db", 1, "1", IN_A)];
     // A full node in another zone holds the spread's minimum at 0.
     let mut other = with_pod(node("other", "small"), Role::Workload, "2", "");
-    other.labels.insert("topology.kubernetes.io/zone".into(), "b-dc".into());
+    std::sync::Arc::make_mut(&mut other.labels)
+        .insert("topology.kubernetes.io/zone".into(), "b-dc".into());
     let snapshot = Snapshot { nodes: vec![other], ..cluster(pending) };
     let mut ordered = starting(&snapshot, &provision(&snapshot).launches[0]);
     assert_eq!(ordered.reservations.len(), 2);

@@ -35,7 +35,7 @@ fn near(key: &str, app: &str) -> String {
 }
 
 fn in_b(mut node: Node) -> Node {
-    node.labels.insert(ZONE.into(), "b-dc".into());
+    Arc::make_mut(&mut node.labels).insert(ZONE.into(), "b-dc".into());
     node
 }
 

@@ -299,6 +299,6 @@ pub(super) fn describe<'a>(market: &'a Market, site: usize) -> (&'a Labels, &'a 
             let candidate = &market.candidates[site - snapshot.nodes.len()];
             (&candidate.labels, snapshot.pools[candidate.pool].taints.as_slice())
         },
-        |node| (&node.labels, node.taints.as_slice()),
+        |node| (&*node.labels, node.taints.as_slice()),
     )
 }

@@ -1,7 +1,6 @@
 //! Finds the few selectors that may pick a pod, among thousands.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use scheduling_requirements::{Labels, SmolStr};
 
 use crate::PodSelector;
