@@ -160,6 +160,12 @@ impl PodShape {
         self.requests.get(MEMORY) == Quantity::ZERO
     }
 
+    /// Whether it has a rule that it can do without.
+    pub(crate) fn has_wishes(&self) -> bool {
+        !(self.preferred.is_empty() && self.would_attract.is_empty() && self.would_repel.is_empty())
+            || self.spreads.iter().any(|spread| !spread.is_hard)
+    }
+
     /// The tightest `maxSkew` of its hard spreads over domains that are wider than a node.
     pub fn zonal_skew(&self) -> Option<u32> {
         let zonal = self

@@ -7,7 +7,7 @@ use scheduling_requirements::{Requirements, untolerated};
 use super::dimensions::times_fitting;
 use super::scene::{Class, Scene};
 use super::topology::{Demand, Rule};
-use crate::{MinValuesPolicy, PodShape, PreferencePolicy};
+use crate::{PodShape, PreferencePolicy};
 
 #[derive(Clone, Copy)]
 pub(super) struct Attempt<'a> {
@@ -81,11 +81,7 @@ impl Attempt<'_> {
                     && times_fitting(&class.size, &candidate.room) > 0
                     && class.volumes.out_of_reach(&candidate.labels).is_none()
             });
-            let is_strict = snapshot.policy.min_values == MinValuesPolicy::Strict
-                && market.has_min_values(index);
-            if !is_strict
-                || market.check_min_values(index, suitable.iter().copied(), &class.size).is_ok()
-            {
+            if market.require_min_values(index, suitable.iter().copied(), &class.size).is_ok() {
                 all.extend(suitable);
             }
         }

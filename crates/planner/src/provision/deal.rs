@@ -248,12 +248,24 @@ impl<'a> Dealer<'a> {
         // The first of a group that must share a node needs one that holds the rest too.
         let is_seeding = self.is_seeding(rules);
         for each in hand.candidates.ones() {
-            let (candidate, site) = (&market.candidates[each], layout.site_of(each));
+            let site = layout.site_of(each);
             let cell = cells
                 .entry(scene.topology.position(&class.axes, site))
                 .or_insert_with(|| cell_at(site));
             Rc::make_mut(&mut cell.options).insert(each);
-            if !is_seeding && self.is_buyable(each, rules) {
+        }
+        for cell in cells.values_mut().filter(|_| !is_seeding) {
+            let pools = 0..scene.snapshot.pools.len();
+            let keeps_choice: Vec<_> = pools
+                .map(|pool| {
+                    market.require_min_values(pool, cell.options.ones(), &class.size).is_ok()
+                })
+                .collect();
+            for each in cell.options.ones() {
+                let candidate = &market.candidates[each];
+                if !keeps_choice[candidate.pool] || !self.is_buyable(each, rules) {
+                    continue;
+                }
                 let (tier, price) = (candidate.tier, candidate.offering.price.as_f64());
                 let offer = match self.favourite {
                     Some(place) => (tier, candidate.offering.location != place, price),

@@ -9,7 +9,7 @@ use super::layout::Layout;
 use super::limits::Limits;
 use super::market::Market;
 use super::scene::Class;
-use crate::{MinValuesPolicy, NODE_NAME_FIELD, PoolRejection, Rejection, TopologyRule};
+use crate::{NODE_NAME_FIELD, PoolRejection, Rejection, TopologyRule};
 
 pub(super) fn explain(layout: &Layout, limits: &Limits, class: usize) -> Rejection {
     let (scene, class) = (layout.scene, &layout.scene.classes[class]);
@@ -64,11 +64,9 @@ fn suitable(layout: &Layout, index: usize, class: &Class) -> Result<Vec<usize>, 
     if left.is_empty() {
         return Err(PoolRejection::SoldOut);
     }
-    if scene.snapshot.policy.min_values == MinValuesPolicy::Strict {
-        market
-            .check_min_values(index, left.iter().copied(), &class.size)
-            .map_err(PoolRejection::MinValues)?;
-    }
+    market
+        .require_min_values(index, left.iter().copied(), &class.size)
+        .map_err(PoolRejection::MinValues)?;
     Ok(left)
 }
 
@@ -101,7 +99,16 @@ fn obstacle(
             return PoolRejection::Topology(scene.topology.explain(*rule, first));
         }
     }
-    left.into_iter().find_map(refusal).unwrap_or(PoolRejection::Topology(TopologyRule::Combined))
+    // A rule between pods fixes the node's zone, which may leave too few values.
+    let too_few_values = || {
+        let position = |each: usize| scene.topology.position(&class.axes, layout.site_of(each));
+        let together = left.iter().copied().filter(|&each| position(each) == position(left[0]));
+        let pool = scene.market.candidates[left[0]].pool;
+        scene.market.require_min_values(pool, together, &class.size).err()
+    };
+    (left.iter().copied().find_map(refusal))
+        .or_else(|| too_few_values().map(PoolRejection::MinValues))
+        .unwrap_or(PoolRejection::Topology(TopologyRule::Combined))
 }
 
 fn unmet_label(market: &Market, pool: usize, term: &Requirements) -> Option<PoolRejection> {

@@ -14,7 +14,7 @@ use scheduling_requirements::{
 
 use super::attempts::node_terms;
 use super::dimensions::{Basis, Dimensions, times_fitting};
-use crate::{Node, Pod, PodShape, Pool, Snapshot};
+use crate::{MinValuesPolicy, Node, Pod, PodShape, Pool, Snapshot};
 
 /// Stands for the name of a node that does not exist yet. No selector can spell it.
 const UNNAMED: &str = "(a new name)";
@@ -101,6 +101,19 @@ impl<'a> Market<'a> {
 
     pub(super) fn has_min_values(&self, pool: usize) -> bool {
         self.snapshot.pools[pool].requirements.iter().any(|(_, each)| each.min_values().is_some())
+    }
+
+    /// As [`Self::check_min_values`], where the policy makes them binding.
+    pub(super) fn require_min_values(
+        &self,
+        pool: usize,
+        among: impl IntoIterator<Item = usize>,
+        load: &[u64],
+    ) -> Result<(), TooFewValues> {
+        if self.snapshot.policy.min_values == MinValuesPolicy::Strict && self.has_min_values(pool) {
+            self.check_min_values(pool, among, load)?;
+        }
+        Ok(())
     }
 
     /// Checks the `minValues` of `pool` against those of the candidates `among` that hold `load`.

@@ -25,18 +25,68 @@ mod scatter;
 mod scene;
 mod topology;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use self::layout::Layout;
 use self::limits::Limits;
 use self::scene::{Members, Scene};
-use crate::{Fit, Placement, Plan, Rejection, Snapshot, Unplaced};
+use crate::{Fit, Placement, Plan, PoolRejection, PreferencePolicy, Rejection, Snapshot, Unplaced};
 
 /// Plans the cheapest way to give every pending pod a node.
 ///
-/// A heavier pool is preferred whatever it costs, and so is a node that meets a pod's wishes.
+/// A heavier pool is preferred whatever it costs, and so is a node that meets a pod's wishes. Only
+/// where that would leave pods without a node do the wishes give way, and then the weights.
 pub fn provision(snapshot: &Snapshot) -> Plan {
+    let mut best = as_asked(snapshot);
+    let mut plainer = Cow::Borrowed(snapshot);
+    for simplify in [drop_wishes, drop_weights] {
+        if crowded_out(&best) && simplify(&mut plainer) {
+            let next = as_asked(&plainer);
+            if left_out(&next) < left_out(&best) {
+                best = next;
+            }
+        }
+    }
+    best
+}
+
+fn left_out(plan: &Plan) -> u64 {
+    plan.unplaced.iter().map(|each| u64::from(each.pods.count)).sum()
+}
+
+/// Whether a pod is left out that suits some pool by itself.
+fn crowded_out(plan: &Plan) -> bool {
+    use PoolRejection::{MinValues, NodeLimit, PoolLimit, Topology};
+    plan.unplaced.iter().any(|each| match &*each.reason {
+        Rejection::Pools(pools) => pools.iter().any(|(_, why)| {
+            matches!(why, PoolLimit { .. } | NodeLimit(_) | Topology(_) | MinValues(_))
+        }),
+        Rejection::Pod(_) => false,
+    })
+}
+
+/// Says whether there were any.
+fn drop_wishes(snapshot: &mut Cow<Snapshot>) -> bool {
+    let has_any = snapshot.policy.preferences == PreferencePolicy::Respect
+        && snapshot.pending.iter().any(|pods| pods.pod.shape.has_wishes());
+    if has_any {
+        snapshot.to_mut().policy.preferences = PreferencePolicy::Ignore;
+    }
+    has_any
+}
+
+/// Says whether they differed.
+fn drop_weights(snapshot: &mut Cow<Snapshot>) -> bool {
+    let differ = snapshot.pools.windows(2).any(|pair| pair[0].weight != pair[1].weight);
+    if differ {
+        snapshot.to_mut().pools.iter_mut().for_each(|pool| pool.weight = 0);
+    }
+    differ
+}
+
+fn as_asked(snapshot: &Snapshot) -> Plan {
     let mut plan = Plan::default();
     let mut plannable = Vec::new();
     for (group, pods) in snapshot.pending.iter().enumerate().filter(|(_, pods)| pods.count > 0) {

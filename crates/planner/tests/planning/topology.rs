@@ -307,3 +307,30 @@ fn a_spread_over_a_custom_key_uses_each_value_that_the_pool_lists() {
         ]
     );
 }
+
+#[test]
+fn wishes_give_way_before_a_limit_leaves_pods_out() {
+    let wish = spread(HOST, "web", "whenUnsatisfiable: ScheduleAnyway");
+    let mut snapshot = cluster([pods("web", 6, "100m", &wish)]);
+    assert_eq!(provision(&snapshot).launches.len(), 6);
+    snapshot.pools = vec![pool("default", "limits: {nodes: 2}", "")];
+    assert!(provision(&snapshot).unplaced.is_empty(), "{:?}", planned(&snapshot));
+}
+
+#[test]
+fn a_zonal_rule_passes_over_a_pool_that_must_keep_a_choice_of_zones() {
+    let two_zones = format!("requirements: [{{key: {ZONE}, operator: Exists, minValues: 2}}]");
+    let heavy = pool("heavy", "weight: 10", &two_zones);
+    let mut snapshot = cluster([pods("web", 2, "1", &spread(ZONE, "web", ""))]);
+    snapshot.pools = vec![heavy.clone(), pool("default", "", "")];
+    let plan = provision(&snapshot);
+    assert!(plan.unplaced.is_empty() && plan.launches.iter().all(|launch| launch.pool == 1));
+
+    snapshot.pools = vec![heavy];
+    let reason = provision(&snapshot).unplaced[0].reason.to_string();
+    assert!(reason.contains("minValues"), "{reason}");
+
+    let wish = spread(ZONE, "web", "whenUnsatisfiable: ScheduleAnyway");
+    snapshot.pending = vec![pods("web", 2, "1", &wish)];
+    assert!(provision(&snapshot).unplaced.is_empty());
+}
