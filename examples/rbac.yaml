@@ -15,7 +15,7 @@ rules:
   - {apiGroups: [karpenter.hetzner.cloud], resources: [hcloudnodeclasses], verbs: [list, watch]}
   - {apiGroups: [karpenter.hetzner.cloud], resources: [hcloudnodeclasses/status], verbs: [patch]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch, delete]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
   # For nominations.
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}

@@ -196,6 +196,10 @@ impl Index {
         self.last_pod_event.get(node).copied().unwrap_or_default().max(self.complete_since)
     }
 
+    pub(crate) fn has_had_workload(&self, node: &str) -> bool {
+        self.last_pod_event.contains_key(node)
+    }
+
     pub(crate) fn retain_nodes(&mut self, exists: impl Fn(&str) -> bool) {
         self.last_pod_event.retain(|node, _| exists(node));
     }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
 use planner::{Phase, Plan, ShapeId};
 use scheduling_requirements::SmolStr;
 
@@ -67,7 +69,7 @@ impl Bars {
 
     /// Looks for nodes that stand empty while `plan` buys again for their pods. One wave of them is
     /// forgiven, as it may have taught us a type's real size. Says whether `plan` is now barred.
-    pub(super) fn learn(&mut self, view: &View, plan: &Plan) -> bool {
+    pub(super) fn learn(&mut self, context: &Context, view: &View, plan: &Plan) -> bool {
         let snapshot = &view.snapshot;
         let wanted: HashSet<_> = (plan.launches.iter())
             .flat_map(|launch| {
@@ -78,11 +80,16 @@ impl Bars {
             })
             .collect();
         let used: HashSet<_> = plan.fits.iter().map(|fit| fit.node).collect();
+        // A node that someone has cordoned or drained has turned nobody away.
+        let is_untried = |node: &Node| {
+            node.spec.as_ref().is_none_or(|spec| spec.unschedulable != Some(true))
+                && !context.index.lock().has_had_workload(&node.name_any())
+        };
         let idle = (snapshot.nodes.iter().enumerate())
             .filter(|(position, node)| !used.contains(position) && !node.has_workload())
-            .filter(|(position, node)| {
-                node.phase == Phase::Running
-                    || node.phase == Phase::Starting && view.members[*position].node.is_some()
+            .filter(|(_, node)| matches!(node.phase, Phase::Running | Phase::Starting))
+            .filter(|(position, _)| {
+                view.members[*position].node.as_deref().is_some_and(is_untried)
             });
 
         let (now, mut is_barred) = (Timestamp::now(), false);

@@ -52,7 +52,7 @@ async fn pass(context: &Context, bars: &mut Bars) -> Result<()> {
     } else {
         telemetry::planned(took, plan.unplaced.len());
     }
-    if bars.learn(&view, &plan) {
+    if bars.learn(context, &view, &plan) {
         context.batch.notify_one();
         return Ok(());
     }

@@ -3,12 +3,13 @@
 //! One that does not tolerate the hold gets its pod only when the node opens, in a race with every
 //! pending pod. If it loses, a few of those pods are evicted, moments after they were bound.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use karpenter_types::names::condition::INITIALIZED;
-use kube::api::EvictParams;
+use kube::api::{DeleteParams, EvictParams, PostParams};
 use kube::runtime::reflector::ObjectRef;
 use kube::{Api, Resource, ResourceExt};
 use operator_runtime::control::Event;
@@ -25,6 +26,8 @@ use crate::objects::{self, deleted, reached, since};
 const NEW_FOR: Duration = Duration::from_mins(3);
 
 pub(super) async fn run(context: &Context) {
+    // If making room once did not help, room is not what the pod lacks.
+    let mut helped = HashSet::new();
     loop {
         tokio::time::sleep(context.settings.poll * 2).await;
         let is_daemon =
@@ -36,70 +39,92 @@ pub(super) async fn run(context: &Context) {
             .filter(is_daemon)
             .map(|(key, pod)| (key.clone(), pod.clone()))
             .collect();
+        helped.retain(|uid| shut_out.iter().any(|(_, daemon)| daemon.uid == *uid));
         for (key, daemon) in shut_out {
-            if let Err(error) = make_room(context, &key, &daemon).await {
-                tracing::warn!(pod = %key.name, %error, "cannot make room for a DaemonSet yet");
+            if helped.contains(&daemon.uid) {
+                continue;
+            }
+            match make_room(context, &key, &daemon).await {
+                Ok(has_evicted) => helped.extend(has_evicted.then_some(daemon.uid)),
+                Err(error) => {
+                    tracing::warn!(pod = %key.name, %error, "cannot make room for a DaemonSet yet");
+                }
             }
         }
     }
 }
 
-async fn make_room(context: &Context, key: &Key, daemon: &PodEntry) -> Result<()> {
-    let Some(waiting) = daemon.waiting.as_deref() else { return Ok(()) };
+/// Says whether it evicted anything.
+async fn make_room(context: &Context, key: &Key, daemon: &PodEntry) -> Result<bool> {
+    let Some(waiting) = daemon.waiting.as_deref() else { return Ok(false) };
     let node =
         waiting.destination.as_ref().and_then(|name| context.nodes.get(&ObjectRef::new(name)));
-    let Some(node) = node.filter(|node| is_new(context, node)) else { return Ok(()) };
+    let Some(node) = node.filter(|node| is_new(context, node)) else { return Ok(false) };
     let pods = context.pods_on(&node, Freshness::Exact).await?;
-    let victims = victims(&planner::Node::new(&node).allocatable, &daemon.shape.requests, &pods);
-    if victims.is_empty() {
-        return Ok(());
+    let api = |namespace: &str| Api::<Pod>::namespaced(context.client.clone(), namespace);
+    let Some(own) = api(&key.namespace).get_opt(&key.name).await? else { return Ok(false) };
+    let victims = victims(&planner::Node::new(&node).allocatable, &own, &pods);
+    if victims.is_empty() || own.spec.is_some_and(|spec| spec.node_name.is_some()) {
+        return Ok(false);
+    }
+    let evict = async |pod: &Pod, dry_run| {
+        let params = EvictParams {
+            delete_options: Some(DeleteParams { dry_run, ..objects::only(pod) }),
+            post_options: PostParams { dry_run, ..PostParams::default() },
+        };
+        api(&pod.namespace().unwrap_or_default()).evict(&pod.name_any(), &params).await
+    };
+    // None goes unless all of them may.
+    for pod in &victims {
+        evict(pod, true).await?;
     }
     // First, so that no successor of theirs takes the room back.
     nomination::write(context, key, waiting, &node.name_any()).await;
     for pod in victims {
-        let api =
-            Api::<Pod>::namespaced(context.client.clone(), &pod.namespace().unwrap_or_default());
-        let params =
-            EvictParams { delete_options: Some(objects::only(pod)), ..EvictParams::default() };
-        api.evict(&pod.name_any(), &params).await?;
+        if let Err(error) = evict(pod, false).await {
+            tracing::warn!(pod = pod.name_any(), %error, "cannot evict for a DaemonSet");
+            break;
+        }
         let message = format!(
             "Evicted from a new node, where it had taken the room of {}/{}",
             key.namespace, key.name
         );
         context.pod_events.publish(pod.object_ref(&()), Event::normal("Evicted", message));
     }
-    Ok(())
+    Ok(true)
 }
 
 fn is_new(context: &Context, node: &Node) -> bool {
     let is_young = |started| since(started) < NEW_FOR;
-    context.settings.steering
-        && deleted(node).is_none()
+    deleted(node).is_none()
         && context
             .claims_of(node)
             .iter()
             .any(|claim| reached(claim, INITIALIZED).is_some_and(is_young))
 }
 
-/// The pods whose going would let `needed` fit: the smallest one that is enough, or else the largest
+/// The pods whose going would let `daemon` fit: the smallest one that is enough, or else the largest
 /// and so on. None if there is or will be room anyway, or if all that may go are not enough.
-fn victims<'a>(allocatable: &Resources, needed: &Resources, pods: &'a [Pod]) -> Vec<&'a Pod> {
+fn victims<'a>(allocatable: &Resources, daemon: &Pod, pods: &'a [Pod]) -> Vec<&'a Pod> {
     let requests = |pod: &Pod| {
         Some(PodShape::new("", &Labels::new(), pod.spec.as_ref()?, None).ok()?.requests)
     };
     let staying = pods.iter().filter(|pod| !pod::has_finished(pod) && deleted(*pod).is_none());
     let mut sized: Vec<_> = staying.filter_map(|pod| Some((requests(pod)?, pod))).collect();
-    let mut load = needed.clone();
+    let mut load = requests(daemon).unwrap_or_default();
     for (requests, _) in &sized {
         load.add(requests);
     }
     let mut missing = load.minus(allocatable);
 
-    // Only pods that a controller will replace without losing work.
+    // Only pods that a controller will replace without losing work, and that matter no more.
+    let priority = |pod: &Pod| pod.spec.as_ref().and_then(|spec| spec.priority).unwrap_or(0);
     sized.retain(|(_, pod)| {
         let is_replaced =
             ["ReplicaSet", "StatefulSet"].iter().any(|kind| pod::owner(pod, kind).is_some());
-        is_replaced && !Protection::of(pod).holds_at(Timestamp::now())
+        is_replaced
+            && priority(pod) <= priority(daemon)
+            && !Protection::of(pod).holds_at(Timestamp::now())
     });
     let mut chosen = Vec::new();
     while let Some(resource) = missing.exceeding(&Resources::default()) {
@@ -135,13 +160,14 @@ mod tests {
             .unwrap()
         });
         let room = Resources::parse([("cpu", "11"), ("pods", "110")]).unwrap();
-        for (cpu, expected) in [("1", ""), ("2", "a"), ("3", "b"), ("5", "ca"), ("8", "")] {
-            let chosen = victims(&room, &Resources::parse([("cpu", cpu)]).unwrap(), &pods);
-            assert_eq!(
-                chosen.iter().map(|pod| pod.name_any()).collect::<String>(),
-                expected,
-                "{cpu}"
-            );
+        for (cpu, priority, expected) in
+            [(1, 0, ""), (2, 0, "a"), (3, 0, "b"), (5, 0, "ca"), (8, 0, ""), (2, -1, "")]
+        {
+            let containers = json!([{"resources": {"requests": {"cpu": cpu}}}]);
+            let daemon = json!({"spec": {"priority": priority, "containers": containers}});
+            let chosen = victims(&room, &serde_json::from_value(daemon).unwrap(), &pods);
+            let names: String = chosen.iter().map(|pod| pod.name_any()).collect();
+            assert_eq!(names, expected, "{cpu} CPU at priority {priority}");
         }
     }
 }

@@ -8,7 +8,7 @@ mod daemons;
 mod hold;
 mod nomination;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -41,14 +41,20 @@ async fn release_waves(context: &Context) {
     let longest = context.settings.hold;
     // The last third of the hold is for the writes.
     let (patience, last_write) = (longest * 2 / 3, longest * 9 / 10);
+    let mut ready_at = HashMap::new();
     loop {
         tokio::time::sleep(TICK).await;
         let held = context.nodes.state_filter(is_held);
-        let Some(waited) =
-            held.iter().filter_map(|node| objects::ready_since(node)).min().map(since)
-        else {
-            continue;
-        };
+        ready_at = (held.iter())
+            .filter_map(|node| {
+                // The kubelet's clock may run ahead of ours.
+                let claimed = objects::ready_since(node)?.min(Timestamp::now());
+                let name = node.name_any();
+                let first_seen = ready_at.get(&name).copied();
+                Some((name, first_seen.unwrap_or(claimed)))
+            })
+            .collect();
+        let Some(waited) = ready_at.values().min().copied().map(since) else { continue };
         let is_usable = |node: &Node| node.labels().contains_key(keys::INITIALIZED);
         if waited < patience
             && !(held.iter().any(|node| is_usable(node))
@@ -58,7 +64,9 @@ async fn release_waves(context: &Context) {
             continue;
         }
         let is_due = |node: &Node| {
-            objects::ready_since(node).is_some_and(|at| is_usable(node) || since(at) >= patience)
+            ready_at
+                .get(&node.name_any())
+                .is_some_and(|&at| is_usable(node) || since(at) >= patience)
         };
         let wave: Vec<_> = held.iter().filter(|node| is_due(node)).collect();
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use cloud_provider::{Offering, ProviderError};
 use jiff::Timestamp;
@@ -10,7 +11,9 @@ use scheduling_requirements::{Quantity, Resources, SmolStr, keys};
 
 use super::{Member, pools};
 use crate::context::Context;
-use crate::objects::created;
+use crate::objects::{created, since};
+
+const KEPT_FOR: Duration = Duration::from_hours(24);
 
 /// By the name of the node class.
 #[derive(Default)]
@@ -23,8 +26,8 @@ struct Known {
     generation: Option<i64>,
     /// Claims from before this were made from another spec of the class.
     since: Timestamp,
-    /// By instance type, the least room that a Node has had for pods.
-    smallest: HashMap<SmolStr, Resources>,
+    /// By instance type, the room for pods on its newest Node, and when that was ordered.
+    newest: HashMap<SmolStr, (Timestamp, Resources)>,
 }
 
 /// Asks the provider about each class in use, and returns its failures by class.
@@ -45,7 +48,7 @@ pub(super) async fn refresh(context: &Context) -> HashMap<String, ProviderError>
             .or_insert_with(|| Known { generation, ..Known::default() });
         if known.generation != generation {
             (known.generation, known.since) = (generation, Timestamp::now());
-            known.smallest.clear();
+            known.newest.clear();
         }
         match answer {
             Ok(offerings) => known.offerings = offerings,
@@ -75,12 +78,18 @@ impl OfferingMemory {
 
     /// `expected`, lowered to what Nodes of this class and type have had.
     pub(super) fn room(&self, class: &str, instance_type: &str, expected: &Resources) -> Resources {
-        let seen = self.0.get(class).and_then(|known| known.smallest.get(instance_type));
-        seen.map_or_else(|| expected.clone(), |seen| lowered(expected, seen))
+        let seen = self.0.get(class).and_then(|known| known.newest.get(instance_type));
+        seen.map_or_else(|| expected.clone(), |(_, seen)| lowered(expected, seen))
     }
 
     /// Without this, a pod that needs a little more than a type really has would buy it for ever.
+    ///
+    /// One odd Node must not rule a type out for good, so what a Node taught is forgotten once it is
+    /// gone and [`KEPT_FOR`] has passed since it was ordered.
     pub(super) fn learn(&mut self, members: &[Member], nodes: &[planner::Node]) {
+        for known in self.0.values_mut() {
+            known.newest.retain(|_, (ordered, _)| since(*ordered) < KEPT_FOR);
+        }
         for (member, node) in
             members.iter().zip(nodes).filter(|(_, node)| node.phase == Phase::Running)
         {
@@ -89,10 +98,12 @@ impl OfferingMemory {
             else {
                 continue;
             };
-            let known = self.0.get_mut(&claim.spec.node_class_ref.name);
-            let Some(known) = known.filter(|known| created(&**claim) >= known.since) else {
-                continue;
+            let (known, ordered) =
+                (self.0.get_mut(&claim.spec.node_class_ref.name), created(&**claim));
+            let is_news = |known: &&mut Known| {
+                ordered >= known.newest.get(instance_type).map_or(known.since, |(at, _)| *at)
             };
+            let Some(known) = known.filter(is_news) else { continue };
             let mut room = node.allocatable.clone();
             for resident in node
                 .residents
@@ -101,11 +112,7 @@ impl OfferingMemory {
             {
                 room = room.minus(&resident.pod.shape.requests);
             }
-            match known.smallest.get_mut(instance_type) {
-                Some(smallest) if !smallest.fits_in(&room) => *smallest = lowered(smallest, &room),
-                Some(_) => {}
-                None => _ = known.smallest.insert(instance_type.clone(), room),
-            }
+            known.newest.insert(instance_type.clone(), (ordered, room));
         }
     }
 }

@@ -11,6 +11,7 @@ use crate::labels;
 /// A class whose present spec has passed every check.
 pub(crate) struct UsableClass {
     pub spec: HCloudNodeClassSpec,
+    pub generation: Option<i64>,
     images: Vec<ResolvedImage>,
 }
 
@@ -20,9 +21,11 @@ impl UsableClass {
             |why: &str| LaunchError::NodeClassNotReady(format!("HCloudNodeClass {name} {why}"));
         let class = class.ok_or_else(|| refuse("does not exist"))?;
         match (state(class).readiness, &class.spec, &class.status) {
-            (ClassReadiness::Ready, Some(spec), Some(status)) => {
-                Ok(Self { spec: spec.clone(), images: status.resolved_images.clone() })
-            }
+            (ClassReadiness::Ready, Some(spec), Some(status)) => Ok(Self {
+                spec: spec.clone(),
+                generation: class.metadata.generation,
+                images: status.resolved_images.clone(),
+            }),
             (ClassReadiness::Terminating, ..) => Err(refuse("is being deleted")),
             (ClassReadiness::NotReady { message, .. }, ..) => {
                 Err(refuse(&format!("is not ready: {message}")))

@@ -89,7 +89,11 @@ impl Launch<'_> {
         let choices = provider.vocabulary().choices(claim, &offerings).map_err(failed)?;
         for offering in &choices {
             let class = &claim.spec.node_class_ref.name;
-            let Some(mut turn) = provider.stock.turn(offering, class).await? else { continue };
+            let Some(mut turn) =
+                provider.stock.turn(offering, class, self.class.generation).await?
+            else {
+                continue;
+            };
             let started = Instant::now();
             match self.order(offering, &mut turn).await? {
                 Ordered::New(created) => {

@@ -19,8 +19,8 @@ const PAUSES_AFTER_FAILED_START: [Duration; 2] = [Duration::from_secs(5), Durati
 
 /// A server type and a location.
 type Place = (SmolStr, SmolStr);
-/// Those and a node class: orders that are alike.
-type Order = (Place, SmolStr);
+/// Those, a node class and its generation: orders that are alike. An edit may be the fix.
+type Order = (Place, SmolStr, Option<i64>);
 
 pub(crate) struct Stock {
     sold_out: Cooldowns<Place>,
@@ -79,8 +79,9 @@ impl Stock {
         &self,
         offering: &Offering,
         class: &str,
+        generation: Option<i64>,
     ) -> Result<Option<Turn<'_>>, ProviderError> {
-        let order = (place(offering), SmolStr::from(class));
+        let order = (place(offering), SmolStr::from(class), generation);
         let answer = Arc::clone(self.answers.lock().entry(order.clone()).or_default());
         let last = Arc::clone(&answer).lock_owned().await;
         if self.is_sold_out(offering) {
