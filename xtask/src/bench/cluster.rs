@@ -14,7 +14,7 @@ use testkit::{Operator, Sandbox, SandboxConfig, eventually};
 use super::{header, manifests, plan, workload};
 
 const BOOT_SPREAD: Duration = Duration::from_secs(10);
-const PATIENCE: Duration = Duration::from_mins(15);
+const PATIENCE: Duration = Duration::from_mins(5);
 
 pub(super) async fn run(binary: &Path) -> Result<()> {
     header(&["Workload", "Plan, EUR/h", "Steered ×", "Seconds", "Not steered ×", "Seconds"]);

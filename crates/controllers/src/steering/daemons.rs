@@ -3,7 +3,7 @@
 //! One that does not tolerate the hold gets its pod only when the node opens, in a race with every
 //! pending pod. If it loses, a few of those pods are evicted, moments after they were bound.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -24,10 +24,11 @@ use crate::objects::{self, deleted, reached, since};
 
 /// After this long a node's pods are settled, and are left alone.
 const NEW_FOR: Duration = Duration::from_mins(3);
+/// Another DaemonSet may take the room that was made. If that keeps happening, room is not the lack.
+const MOST_TRIES: u32 = 3;
 
 pub(super) async fn run(context: &Context) {
-    // If making room once did not help, room is not what the pod lacks.
-    let mut helped = HashSet::new();
+    let mut tries = HashMap::new();
     loop {
         tokio::time::sleep(context.settings.poll * 2).await;
         let is_daemon =
@@ -39,13 +40,19 @@ pub(super) async fn run(context: &Context) {
             .filter(is_daemon)
             .map(|(key, pod)| (key.clone(), pod.clone()))
             .collect();
-        helped.retain(|uid| shut_out.iter().any(|(_, daemon)| daemon.uid == *uid));
-        for (key, daemon) in shut_out {
-            if helped.contains(&daemon.uid) {
+        tries.retain(|uid, _| shut_out.iter().any(|(_, daemon)| daemon.uid == *uid));
+        for (key, daemon) in &shut_out {
+            if tries.get(&daemon.uid) >= Some(&MOST_TRIES) {
                 continue;
             }
-            match make_room(context, &key, &daemon).await {
-                Ok(has_evicted) => helped.extend(has_evicted.then_some(daemon.uid)),
+            let ahead = shut_out.iter().map(|(_, other)| other).filter(|other| {
+                other.uid != daemon.uid
+                    && tries.contains_key(&other.uid)
+                    && destination(other) == destination(daemon)
+            });
+            match make_room(context, key, daemon, &ahead.collect::<Vec<_>>()).await {
+                Ok(true) => *tries.entry(daemon.uid.clone()).or_default() += 1,
+                Ok(false) => {}
                 Err(error) => {
                     tracing::warn!(pod = %key.name, %error, "cannot make room for a DaemonSet yet");
                 }
@@ -54,16 +61,30 @@ pub(super) async fn run(context: &Context) {
     }
 }
 
-/// Says whether it evicted anything.
-async fn make_room(context: &Context, key: &Key, daemon: &PodEntry) -> Result<bool> {
+fn destination(daemon: &PodEntry) -> Option<&str> {
+    daemon.waiting.as_ref()?.destination.as_deref()
+}
+
+/// Says whether it evicted anything. The room that was made for the pods `ahead` stays theirs.
+async fn make_room(
+    context: &Context,
+    key: &Key,
+    daemon: &PodEntry,
+    ahead: &[&PodEntry],
+) -> Result<bool> {
     let Some(waiting) = daemon.waiting.as_deref() else { return Ok(false) };
-    let node =
-        waiting.destination.as_ref().and_then(|name| context.nodes.get(&ObjectRef::new(name)));
+    let node = destination(daemon).and_then(|name| context.nodes.get(&ObjectRef::new(name)));
     let Some(node) = node.filter(|node| is_new(context, node)) else { return Ok(false) };
     let pods = context.pods_on(&node, Freshness::Exact).await?;
     let api = |namespace: &str| Api::<Pod>::namespaced(context.client.clone(), namespace);
     let Some(own) = api(&key.namespace).get_opt(&key.name).await? else { return Ok(false) };
-    let victims = victims(&planner::Node::new(&node).allocatable, &own, &pods);
+    let mut room = planner::Node::new(&node).allocatable;
+    for other in ahead {
+        if !pods.iter().any(|pod| pod.metadata.uid.as_deref() == Some(&other.uid)) {
+            room = room.minus(&other.shape.requests);
+        }
+    }
+    let victims = victims(&room, &own, &pods);
     if victims.is_empty() || own.spec.is_some_and(|spec| spec.node_name.is_some()) {
         return Ok(false);
     }
