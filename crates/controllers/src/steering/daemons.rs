@@ -24,8 +24,9 @@ use crate::objects::{self, deleted, reached, since};
 
 /// After this long a node's pods are settled, and are left alone.
 const NEW_FOR: Duration = Duration::from_mins(3);
-/// Another DaemonSet may take the room that was made. If that keeps happening, room is not the lack.
-const MOST_TRIES: u32 = 3;
+/// kube-scheduler erases a nomination whenever it fails to place the pod, and an evicted pod's
+/// successor may then take the room. So it can take several tries.
+const MOST_TRIES: u32 = 20;
 
 pub(super) async fn run(context: &Context) {
     let mut tries = HashMap::new();
@@ -85,7 +86,7 @@ async fn make_room(
         }
     }
     let victims = victims(&room, &own, &pods);
-    if victims.is_empty() || own.spec.is_some_and(|spec| spec.node_name.is_some()) {
+    if victims.is_empty() || !lacks_room(&own) {
         return Ok(false);
     }
     let evict = async |pod: &Pod, dry_run| {
@@ -113,6 +114,13 @@ async fn make_room(
         context.pod_events.publish(pod.object_ref(&()), Event::normal("Evicted", message));
     }
     Ok(true)
+}
+
+/// Whether kube-scheduler blames room, and not something that no eviction cures, such as a port.
+fn lacks_room(pod: &Pod) -> bool {
+    let conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let mut verdicts = conditions.filter_map(|condition| condition.message.as_deref());
+    verdicts.any(|verdict| verdict.contains("Insufficient") || verdict.contains("Too many pods"))
 }
 
 fn is_new(context: &Context, node: &Node) -> bool {
