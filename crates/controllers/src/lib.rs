@@ -78,9 +78,10 @@ pub fn run(
                 queues.claims.run(context.claims.clone(), retry, |claim| lifecycle::reconcile(
                     context, claim
                 )),
-                queues.nodes.run(context.nodes.clone(), retry, |node| termination::reconcile_node(
-                    context, node
-                )),
+                queues.nodes.run(context.nodes.clone(), retry, |node| async {
+                    steering::hold_early(context, &node).await?;
+                    termination::reconcile_node(context, node).await
+                }),
                 queues.pools.run(
                     context.pools.clone(),
                     Retry { debounce: POOL_DEBOUNCE, ..retry },

@@ -133,7 +133,7 @@ fn node_changed(
         context.provider.observe_node(id, objects::created(node), &labels(node.labels()));
     }
     context.claims_of(node).iter().for_each(|claim| claims.push(&claim.name_any()));
-    if deleted(node).is_some() {
+    if deleted(node).is_some() || objects::awaits_cloud_controller(node) {
         nodes.push(&node.name_any());
     }
 }

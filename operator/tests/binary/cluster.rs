@@ -108,8 +108,13 @@ impl Cluster {
                 pod.metadata.owner_references.iter().flatten().any(|it| it.kind == "DaemonSet")
             };
             let workload = pods.iter().filter(|pod| !is_daemon(pod)).count();
-            let waiting = pods.iter().filter(|pod| !runs(pod)).count();
-            ensure!((workload, waiting) == (count, 0), "{workload} pods, {waiting} not running");
+            let waiting: Vec<_> = pods.iter().filter(|pod| !runs(pod)).collect();
+            ensure!(
+                workload == count && waiting.is_empty(),
+                "{workload} pods, {} not running, such as {:?}",
+                waiting.len(),
+                waiting.first().map(|pod| (&pod.metadata.name, &pod.status))
+            );
             Ok(())
         })
         .await

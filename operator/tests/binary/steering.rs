@@ -93,7 +93,28 @@ async fn every_pod_runs_when_nominations_are_erased_and_a_daemon_set_tolerates_n
         () = erase => anyhow::bail!("the watch ended"),
     }
     assert!(erased >= 12, "{erased}");
-    Ok(())
+    let is_open = async || {
+        let closed = cluster.kubectl("get nodes -o jsonpath={..unschedulable}").await?;
+        ensure!(closed.is_empty(), "{closed}");
+        Ok(())
+    };
+    cluster.until("no node stays cordoned", is_open).await
+}
+
+#[tokio::test]
+async fn a_node_without_the_unregistered_taint_is_held_before_any_pod_can_land() -> Result<()> {
+    let mut config = SandboxConfig::default();
+    config.nodes.initialise_delay = Duration::from_hours(1);
+    let cluster = Cluster::with(config, "", &[]).await?;
+    cluster.apply(&[&one_pod().replace("karpenter.sh/unregistered", "other")]).await?;
+    let is_held = async || {
+        let taints = cluster.kubectl("get nodes -o jsonpath={..taints[*].key}").await?;
+        ensure!(taints.contains(HOLD) && taints.contains("uninitialized"), "{taints}");
+        Ok(())
+    };
+    cluster.until("both taints are there", is_held).await?;
+    cluster.sandbox.configure_nodes(|nodes| nodes.initialise_delay = Duration::ZERO);
+    cluster.until_running(1).await
 }
 
 #[tokio::test]

@@ -1,7 +1,8 @@
 //! Gives a DaemonSet back the room that was planned for it on a new node.
 //!
 //! One that does not tolerate the hold gets its pod only when the node opens, in a race with every
-//! pending pod. If it loses, a few of those pods are evicted, moments after they were bound.
+//! pending pod. If it loses, a few of those pods are evicted, moments after they were bound. The
+//! node is cordoned meanwhile, or their successors would take the room straight back.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -16,7 +17,7 @@ use operator_runtime::control::Event;
 use planner::{PodShape, Role};
 use scheduling_requirements::{Labels, Resources};
 
-use super::nomination;
+use super::cordon;
 use crate::context::{Context, Freshness, Result};
 use crate::index::pod::{self, Protection};
 use crate::index::{Key, PodEntry};
@@ -24,9 +25,10 @@ use crate::objects::{self, deleted, reached, since};
 
 /// After this long a node's pods are settled, and are left alone.
 const NEW_FOR: Duration = Duration::from_mins(3);
-/// kube-scheduler erases a nomination whenever it fails to place the pod, and an evicted pod's
-/// successor may then take the room. So it can take several tries.
-const MOST_TRIES: u32 = 20;
+/// Twice the usual grace period of a pod.
+const LONGEST_CORDON: Duration = Duration::from_mins(1);
+/// Pods that tolerate a cordon can take the room again, and must not be evicted for ever.
+const MOST_TRIES: u32 = 3;
 
 pub(super) async fn run(context: &Context) {
     let mut tries = HashMap::new();
@@ -41,6 +43,13 @@ pub(super) async fn run(context: &Context) {
             .filter(is_daemon)
             .map(|(key, pod)| (key.clone(), pod.clone()))
             .collect();
+        for node in context.nodes.state_filter(|node| cordon::since(node).is_some()) {
+            let name = node.metadata.name.as_deref();
+            let is_awaited = shut_out.iter().any(|(_, daemon)| destination(daemon) == name);
+            if !is_awaited || cordon::since(&node).is_some_and(|at| since(at) > LONGEST_CORDON) {
+                cordon::lift(context, &node).await;
+            }
+        }
         tries.retain(|uid, _| shut_out.iter().any(|(_, daemon)| daemon.uid == *uid));
         for (key, daemon) in &shut_out {
             if tries.get(&daemon.uid) >= Some(&MOST_TRIES) {
@@ -73,7 +82,6 @@ async fn make_room(
     daemon: &PodEntry,
     ahead: &[&PodEntry],
 ) -> Result<bool> {
-    let Some(waiting) = daemon.waiting.as_deref() else { return Ok(false) };
     let node = destination(daemon).and_then(|name| context.nodes.get(&ObjectRef::new(name)));
     let Some(node) = node.filter(|node| is_new(context, node)) else { return Ok(false) };
     let pods = context.pods_on(&node, Freshness::Exact).await?;
@@ -100,8 +108,7 @@ async fn make_room(
     for pod in &victims {
         evict(pod, true).await?;
     }
-    // First, so that no successor of theirs takes the room back.
-    nomination::write(context, key, waiting, &node.name_any()).await;
+    cordon::set(context, &node).await?;
     for pod in victims {
         if let Err(error) = evict(pod, false).await {
             tracing::warn!(pod = pod.name_any(), %error, "cannot evict for a DaemonSet");

@@ -1,16 +1,21 @@
 //! The taint that keeps a new Node closed until its pods have been nominated.
 
+use std::time::Duration;
+
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::{self as core, Node};
 use karpenter_types::NodeClaim;
+use karpenter_types::names::taint::UNREGISTERED;
 use kube::ResourceExt;
 use kube::api::ListParams;
+use kube::runtime::reflector::ObjectRef;
 use operator_runtime::control::{OrGone, patch};
 use planner::Pod;
 use scheduling_requirements::{Effect, Taint, labels};
 use serde_json::json;
 
-use crate::context::Context;
+use super::cordon;
+use crate::context::{Context, Result};
 use crate::objects::{self, annotation};
 use crate::view::RESERVATIONS;
 
@@ -18,10 +23,12 @@ const HOLD: &str = "karpenter.hetzner.cloud/hold";
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
 /// How often a lift is repeated on the spot when someone else has just written to the Node.
 const MOST_CONFLICTS: usize = 5;
+/// Only a Node this young is held before it registers, so that a lifted hold stays lifted.
+const JUST_JOINED: Duration = Duration::from_secs(10);
 
 /// Whether a taint with this key is only there to steer, so that the planner must not see it.
-pub(crate) fn is_ours(key: &str) -> bool {
-    key == HOLD
+pub(crate) fn is_ours(node: &Node, key: &str) -> bool {
+    key == HOLD || (key == cordon::TAINT && cordon::since(node).is_some())
 }
 
 pub(crate) fn is_held(node: &Node) -> bool {
@@ -50,11 +57,27 @@ pub(crate) fn hold_for(context: &Context, claim: &NodeClaim, node: &Node) -> Opt
     })
 }
 
+/// Holds a Node that joins without the `unregistered` taint while the cloud controller manager's
+/// taint still keeps pods off it. Registration would come a moment too late.
+pub(crate) async fn hold_early(context: &Context, node: &Node) -> Result<()> {
+    let is_due = objects::awaits_cloud_controller(node)
+        && !objects::has_taint(node, UNREGISTERED)
+        && !is_held(node)
+        && objects::since(objects::created(node)) < JUST_JOINED;
+    let claim = context.claims.get(&ObjectRef::new(&node.name_any()));
+    let claim = claim.filter(|claim| is_due && context.is_ours(claim));
+    if let Some(hold) = claim.and_then(|claim| hold_for(context, &claim, node)) {
+        let taints: Vec<_> = objects::taints(node).iter().chain([&hold]).collect();
+        patch(&context.api(), node, json!({"spec": {"taints": taints}})).await.or_gone()?;
+    }
+    Ok(())
+}
+
 pub(super) async fn lift(context: &Context, node: &Node) {
     let (api, mut node) = (context.api::<Node>(), node.clone());
     for _ in 0..MOST_CONFLICTS {
         let taints: Vec<_> =
-            objects::taints(&node).iter().filter(|taint| !is_ours(&taint.key)).collect();
+            objects::taints(&node).iter().filter(|taint| taint.key != HOLD).collect();
         let error = match patch(&api, &node, json!({"spec": {"taints": taints}})).await.or_gone() {
             Ok(()) => return,
             Err(error) => error,
@@ -68,12 +91,17 @@ pub(super) async fn lift(context: &Context, node: &Node) {
 
 /// For start-up and shutdown, when nobody is steering.
 pub(crate) async fn lift_every_hold(context: &Context) {
-    let ours = ListParams::default().labels(&context.provider.class_kind().label_key());
-    match context.api::<Node>().list(&ours).await {
-        Ok(nodes) => {
-            let held = nodes.iter().filter(|node| is_held(node));
-            join_all(held.map(|node| lift(context, node))).await;
+    // Asked of the API server, as the watch may not show our last writes.
+    let nodes = match context.api::<Node>().list(&ListParams::default()).await {
+        Ok(nodes) => nodes,
+        Err(error) => return tracing::warn!(%error, "cannot look for held nodes"),
+    };
+    let open = async |node: &Node| {
+        if is_held(node) {
+            lift(context, node).await;
+        } else if cordon::since(node).is_some() {
+            cordon::lift(context, node).await;
         }
-        Err(error) => tracing::warn!(%error, "cannot look for held nodes"),
-    }
+    };
+    join_all(nodes.iter().map(open)).await;
 }

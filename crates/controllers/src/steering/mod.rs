@@ -4,6 +4,7 @@
 //! pending are planned onto them and nominated, and the holds are lifted together. Nothing is ever
 //! bound, and if every hint is lost, the pods that are left over are simply planned again.
 
+mod cordon;
 mod daemons;
 mod hold;
 mod nomination;
@@ -21,7 +22,7 @@ use kube::runtime::reflector::ObjectRef;
 use scheduling_requirements::keys;
 use tokio::time::Instant;
 
-pub(crate) use self::hold::{hold_for, is_held, is_ours, lift_every_hold};
+pub(crate) use self::hold::{hold_early, hold_for, is_held, is_ours, lift_every_hold};
 use crate::context::Context;
 use crate::index::PodEntry;
 use crate::objects::{self, created, deleted, reached, since};

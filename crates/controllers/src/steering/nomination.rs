@@ -85,12 +85,9 @@ fn nominees<'a>(
     due
 }
 
-/// Nominates a pod unless it has a nomination or has changed since it was seen. It is only a hint,
+/// Nominates a pod unless it has changed since it was seen. It is only a hint,
 /// so a failure is not repeated.
-pub(super) async fn write(context: &Context, key: &Key, seen: &Waiting, node: &str) -> bool {
-    if seen.nominated.is_some() {
-        return false;
-    }
+async fn write(context: &Context, key: &Key, seen: &Waiting, node: &str) -> bool {
     let changes = json!({"metadata": {"resourceVersion": seen.resource_version}, "status": {"nominatedNodeName": node}});
     let api = Api::<Pod>::namespaced(context.client.clone(), &key.namespace);
     let outcome =

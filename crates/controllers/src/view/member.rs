@@ -97,7 +97,9 @@ impl Member {
             registered => as_it_will_be(context, claim, registered, offerings),
         };
         // A node that is held has not begun to take pods.
-        converted.taints.retain(|taint| !steering::is_ours(&taint.key));
+        converted
+            .taints
+            .retain(|taint| node.is_none_or(|node| !steering::is_ours(node, &taint.key)));
         if converted.phase == Phase::Running && node.is_some_and(steering::is_held) {
             converted.phase = Phase::Starting;
         }
