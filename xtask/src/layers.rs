@@ -12,7 +12,7 @@ const LAYERS: [&[&str]; 10] = [
     &["controllers"],
     &["operator-runtime"],
     &["planner"],
-    &["pricing-cache"],
+    &["drift", "pricing-cache"],
     &["cloud-provider"],
     &["karpenter-types", "nodeclass-types"],
     &["scheduling-requirements", "hcloud-api"],
@@ -20,13 +20,14 @@ const LAYERS: [&[&str]; 10] = [
 /// Never part of what ships.
 const DEVELOPMENT: [&str; 3] = ["hcloud-sim", "testkit", "xtask"];
 /// Other controllers import these, so each brings in no other crate of ours.
-const STANDALONE: [&str; 4] =
-    ["hcloud-api", "nodeclass-types", "scheduling-requirements", "pricing-cache"];
+const STANDALONE: [&str; 5] =
+    ["drift", "hcloud-api", "nodeclass-types", "scheduling-requirements", "pricing-cache"];
 
 const HETZNER: &[&str] = &["hcloud-api", "nodeclass-types"];
 const IO: &[&str] = &["tokio", "hyper", "kube-client"];
 /// What else each crate must not know.
-const FORBIDDEN: [(&str, &[&[&str]]); 9] = [
+const FORBIDDEN: [(&str, &[&[&str]]); 10] = [
+    ("drift", &[IO, &["k8s-openapi"]]),
     ("controllers", &[HETZNER]),
     ("operator-runtime", &[HETZNER, &["karpenter-types"]]),
     ("planner", &[HETZNER, IO]),

@@ -10,7 +10,8 @@ use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout};
 
 use crate::{
-    ApiError, Config, ConfigError, Error, ErrorCode, Meta, RateLimit, RequestReport, Token,
+    ApiError, Config, ConfigError, Error, ErrorCode, Meta, Priority, RateLimit, RequestReport,
+    Token,
     endpoint::Endpoint,
     poller::Poller,
     rate_limit::Limiter,
@@ -28,7 +29,7 @@ const MAX_PAGES: u32 = 1000;
 /// Clones are cheap, and share connections, the rate limit and the polling of actions.
 /// `get_*` and `find_*` calls answer `None` for a resource that does not exist.
 #[derive(Clone)]
-pub struct Client(pub(crate) Arc<Shared>);
+pub struct Client(pub(crate) Arc<Shared>, Priority);
 
 pub(crate) struct Shared {
     pub(crate) config: Config,
@@ -44,15 +45,23 @@ impl Client {
     /// Checks the settings and builds a client. Nothing is sent.
     pub fn new(token: Token, config: Config) -> Result<Self, ConfigError> {
         let endpoint = Endpoint::parse(&config.endpoint)?;
-        Ok(Self(Arc::new(Shared {
-            user_agent: config.user_agent.parse().map_err(|_| ConfigError::UserAgent)?,
-            transport: Transport::new(&endpoint)?,
-            limiter: Limiter::new(config.refill_interval),
-            poller: Poller::default(),
-            endpoint,
-            token,
-            config,
-        })))
+        Ok(Self(
+            Arc::new(Shared {
+                user_agent: config.user_agent.parse().map_err(|_| ConfigError::UserAgent)?,
+                transport: Transport::new(&endpoint)?,
+                limiter: Limiter::new(config.refill_interval, config.reserve_percent),
+                poller: Poller::default(),
+                endpoint,
+                token,
+                config,
+            }),
+            Priority::default(),
+        ))
+    }
+
+    /// The same client, whose requests take this place in the line when they are scarce.
+    pub fn with_priority(&self, priority: Priority) -> Self {
+        Self(Arc::clone(&self.0), priority)
     }
 
     /// The latest rate-limit headers, once an answer has carried them.
@@ -64,7 +73,7 @@ impl Client {
     pub(crate) async fn send(&self, request: &Request) -> Result<Answer<'_>, Error> {
         let Shared { config, transport, limiter, .. } = &*self.0;
         let outgoing = self.to_http(request)?;
-        let permit = limiter.acquire().await;
+        let permit = limiter.acquire(self.1).await;
         let started = Instant::now();
         let exchange = transport.exchange(outgoing, config.max_response_bytes);
         let response = timeout(config.request_timeout, exchange)

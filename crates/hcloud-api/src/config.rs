@@ -24,8 +24,11 @@ pub struct Config {
     pub read_retries: usize,
     /// The first pause between tries, which then doubles, plus jitter. Default: 500 ms.
     pub retry_delay: Duration,
-    /// The pause between polls of running actions. Default: 2 s.
+    /// The pause before the first poll of an action. It grows to four times this. Default: 5 s.
     pub poll_interval: Duration,
+    /// The share of the project's request bucket to leave to its other clients. While no more than
+    /// that is left, this client uses at most half of the refill. Default: 25.
+    pub reserve_percent: u8,
     /// How long the API takes to grant one more request. Default: 1 s.
     pub refill_interval: Duration,
     /// The largest answer that is read, counted after decompression. Default: 16 MiB.
@@ -42,7 +45,8 @@ impl Default for Config {
             request_timeout: Duration::from_secs(30),
             read_retries: 3,
             retry_delay: Duration::from_millis(500),
-            poll_interval: Duration::from_secs(2),
+            poll_interval: Duration::from_secs(5),
+            reserve_percent: 25,
             refill_interval: Duration::from_secs(1),
             max_response_bytes: 16 << 20,
             observer: None,

@@ -58,6 +58,11 @@ impl Error {
         self.api().map(|error| &error.code)
     }
 
+    /// Whether it says that an action has failed, rather than that a request has.
+    pub fn is_failed_action(&self) -> bool {
+        self.api().is_some_and(|error| matches!(error.origin, Origin::Action { .. }))
+    }
+
     /// Whether the same call may well succeed in a moment.
     pub fn is_transient(&self) -> bool {
         match self {

@@ -1,7 +1,8 @@
 //! A typed client for the Hetzner Cloud API.
 //!
-//! [`Client`] pages through lists, retries reads, keeps within the project's rate limit and polls
-//! the actions of all its callers together. It never repeats a write: after a failed one,
+//! [`Client`] pages through lists, retries reads, leaves part of the project's rate limit to
+//! its other clients, and polls the actions of all its callers together.
+//! It never repeats a write: after a failed one,
 //! [`Error::may_have_taken_effect`] tells whether to look before trying again. The token, user data
 //! and root passwords reach no error and no `Debug` output.
 //!
@@ -43,5 +44,5 @@ pub use error::{ApiError, Error, ErrorCode, ErrorDetails, FieldError, Limit, Ori
 pub use labels::{InvalidLabel, LabelSelector, Labels, validate_label};
 pub use model::*;
 pub use price::{InvalidPrice, Price};
-pub use rate_limit::RateLimit;
+pub use rate_limit::{Priority, RateLimit};
 pub use secret::{InvalidToken, Token, UserData};

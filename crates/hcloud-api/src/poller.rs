@@ -1,19 +1,32 @@
 //! One polling loop for the actions of all callers.
+//!
+//! A create has three or four actions and takes up to a minute, so asking for each of them every few
+//! seconds would cost more than everything else together. A round asks only for the last action of
+//! each waiter and for as many others as its requests have room for, and rounds slow down.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{collections::BTreeMap, time::Duration};
 
 use parking_lot::Mutex;
-use tokio::{sync::oneshot, task::JoinHandle, time::sleep};
+use tokio::{
+    sync::{Notify, oneshot},
+    task::JoinHandle,
+    time::{Instant, sleep, timeout},
+};
 
-use crate::{Action, ActionId, Client, Error, client::unless_gone, request::Request};
+use crate::{Action, ActionId, Client, Error, Priority, client::unless_gone, request::Request};
 
 /// As many as Hetzner's own client asks for at once.
 const ACTIONS_PER_REQUEST: usize = 25;
 /// A new action may take a moment to show, so it counts as lost only after this many polls.
 const MAX_MISSES: u32 = 5;
 
+/// The pause grows to this many poll intervals.
+const SLOWEST: u32 = 4;
+/// Even when hurried, rounds are this many times faster than the poll interval at most.
+const FASTEST: u32 = 10;
+
 #[derive(Default)]
-pub(crate) struct Poller(Mutex<State>);
+pub(crate) struct Poller(Mutex<State>, Notify);
 
 #[derive(Default)]
 struct State {
@@ -25,6 +38,7 @@ struct State {
 struct Waiter {
     /// Each unfinished action, with the number of polls in a row that left it out.
     pending: Vec<(ActionId, u32)>,
+    since: Instant,
     reply: oneshot::Sender<Result<(), Error>>,
 }
 
@@ -62,24 +76,45 @@ impl Client {
         let (reply, outcome) = oneshot::channel();
         {
             let mut state = self.0.poller.0.lock();
-            state.waiters.push(Waiter { pending, reply });
+            state.waiters.push(Waiter { pending, since: Instant::now(), reply });
             if state.task.as_ref().is_none_or(JoinHandle::is_finished) {
-                state.task = Some(tokio::spawn(self.clone().poll_while_awaited()));
+                state.task =
+                    Some(tokio::spawn(self.with_priority(Priority::Urgent).poll_while_awaited()));
             }
         }
         outcome.await.unwrap_or(Err(Error::ActionLost(first)))
     }
 
+    /// Brings the next poll forward, for a caller that has other signs that an action has ended.
+    pub fn poll_actions_soon(&self) {
+        self.0.poller.1.notify_one();
+    }
+
     async fn poll_while_awaited(self) {
+        let (poller, interval) = (&self.0.poller, self.0.config.poll_interval);
         loop {
-            sleep(self.0.config.poll_interval).await;
-            let Some(ids) = self.0.poller.awaited_or_stop() else { return };
-            let mut sightings = Sightings::new();
-            for batch in ids.chunks(ACTIONS_PER_REQUEST) {
-                sightings.extend(self.poll(batch).await);
+            let started = Instant::now();
+            sleep(interval / FASTEST).await;
+            // In steps, so that a new waiter does not inherit the long pause of an old one.
+            let mut step = interval.saturating_sub(interval / FASTEST);
+            while timeout(step, poller.1.notified()).await.is_err()
+                && !poller.is_due(started, interval)
+            {
+                step = interval;
             }
-            self.0.poller.deliver(&sightings);
+            let Some(first) = poller.round_or_stop() else { return };
+            let mut sightings = self.poll_all(&first).await;
+            sightings.extend(self.poll_all(&poller.follow_ups(&sightings)).await);
+            poller.deliver(&sightings);
         }
+    }
+
+    async fn poll_all(&self, ids: &[ActionId]) -> Sightings {
+        let mut sightings = Sightings::new();
+        for batch in ids.chunks(ACTIONS_PER_REQUEST) {
+            sightings.extend(self.poll(batch).await);
+        }
+        sightings
     }
 
     async fn poll(&self, ids: &[ActionId]) -> Sightings {
@@ -119,17 +154,41 @@ impl Client {
 }
 
 impl Poller {
+    /// Whether the pause that began at `started` is as long as the youngest waiter was old then.
+    fn is_due(&self, started: Instant, interval: Duration) -> bool {
+        let youngest = self.0.lock().waiters.iter().map(|waiter| waiter.since).max();
+        let age = youngest.map(|since| started.duration_since(since)).unwrap_or_default();
+        // Half an interval of slack, as the pause is only looked at once an interval.
+        started.elapsed() + interval / 2 >= age.min(interval.saturating_mul(SLOWEST))
+    }
+
+    /// The actions not yet asked for, of the waiters whose last action no longer runs.
+    fn follow_ups(&self, sightings: &Sightings) -> Vec<ActionId> {
+        let is_over = |waiter: &&Waiter| {
+            waiter
+                .ids()
+                .next_back()
+                .is_some_and(|id| !matches!(sightings.get(&id), None | Some(Sighting::Running)))
+        };
+        let state = self.0.lock();
+        let ids = state.waiters.iter().filter(is_over).flat_map(Waiter::ids);
+        ids.filter(|id| !sightings.contains_key(id)).collect()
+    }
+
     /// The ids to poll next. With none, the task is marked as ended under the same lock, so that
     /// the next waiter starts a new one.
-    fn awaited_or_stop(&self) -> Option<Vec<ActionId>> {
+    fn round_or_stop(&self) -> Option<Vec<ActionId>> {
         let mut state = self.0.lock();
         state.waiters.retain(|waiter| !waiter.reply.is_closed());
         if state.waiters.is_empty() {
             state.task = None;
             return None;
         }
-        let pending = state.waiters.iter().flat_map(|waiter| &waiter.pending);
-        Some(pending.map(|&(id, _)| id).collect::<BTreeSet<_>>().into_iter().collect())
+        let mut ids: Vec<_> = state.waiters.iter().filter_map(|it| it.ids().next_back()).collect();
+        let room = ids.len().next_multiple_of(ACTIONS_PER_REQUEST) - ids.len();
+        let earlier = state.waiters.iter().flat_map(|it| it.ids().take(it.pending.len() - 1));
+        ids.extend(earlier.take(room));
+        Some(ids)
     }
 
     fn deliver(&self, sightings: &Sightings) {
@@ -145,6 +204,10 @@ impl Poller {
 }
 
 impl Waiter {
+    fn ids(&self) -> impl DoubleEndedIterator<Item = ActionId> {
+        self.pending.iter().map(|&(id, _)| id)
+    }
+
     /// Drops the actions that succeeded. Of several failures it reports the first in the caller's
     /// order, since later steps are often only canceled because of it.
     fn update(&mut self, sightings: &Sightings) -> Result<(), Error> {

@@ -16,13 +16,15 @@ pub struct Config {
     pub create_time: Duration,
     /// From an accepted delete until name and quota are free. Default: 300 ms.
     pub delete_time: Duration,
+    /// How long the answer to a refused create takes. Default: no time.
+    pub refusal_time: Duration,
     /// The only accepted token. Default: 64 random characters.
     pub token: String,
     /// The account's limits. Default: none.
     pub quotas: Quotas,
     /// The account's currency. It changes no figure. Default: EUR.
     pub currency: String,
-    /// Default: Ubuntu 24.04 and a Talos snapshot, each for both architectures.
+    /// Default: Ubuntu 24.04, a Talos snapshot and Debian 13, each for both architectures.
     pub images: Vec<Image>,
     /// The size of the request bucket. Default: 3600.
     pub rate_limit: u32,
@@ -39,12 +41,14 @@ impl Default for Config {
             network_server_limit: 100,
             create_time: Duration::from_millis(500),
             delete_time: Duration::from_millis(300),
+            refusal_time: Duration::ZERO,
             token: random_secret(64),
             quotas: Quotas::default(),
             currency: "EUR".to_owned(),
             images: [Architecture::X86, Architecture::Arm]
                 .into_iter()
                 .flat_map(|arch| [Image::ubuntu("24.04", arch), Image::talos("v1.11.5", arch)])
+                .chain([Architecture::X86, Architecture::Arm].map(|arch| Image::debian("13", arch)))
                 .collect(),
             rate_limit: 3600,
             refill_interval: Duration::from_secs(1),

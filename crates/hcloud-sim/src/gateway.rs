@@ -76,6 +76,11 @@ pub(crate) async fn serve(
                 Ok(effect) => carry_out(&shared, &call, effect).await,
                 Err(refusal) => refusal.into(),
             };
+            let is_create = call.method == "POST" && call.path == "/servers";
+            let delay = shared.world().project.config.refusal_time;
+            if is_create && matches!(outcome, Outcome::Answer(400.., _)) && !delay.is_zero() {
+                sleep(delay).await;
+            }
             shared.world().record(call, &outcome);
             outcome
         }

@@ -38,6 +38,7 @@ pub use faults::{Effect, Fault};
 pub use gateway::Exchange;
 pub use labels::Labels;
 pub use project::{
-    FIREWALL_ID, ForeignServer, Image, NETWORK_ID, SSH_KEY_ID, ServerInfo, ServerStatus, Stats,
+    FIREWALL_ID, ForeignServer, Image, NETWORK_ID, Resource, ResourceKind, SSH_KEY_ID, ServerInfo,
+    ServerStatus, Stats,
 };
 pub use simulator::{Error, Simulator};

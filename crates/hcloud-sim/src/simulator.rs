@@ -11,8 +11,8 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::{net::TcpListener, sync::watch};
 
 use crate::{
-    Config, Exchange, Fault, ForeignServer, Image, Invoice, Quotas, ServerInfo, Stats, Stock,
-    bucket::Bucket, control, gateway, project::Project, refusal::Refusal,
+    Config, Exchange, Fault, ForeignServer, Image, Invoice, Quotas, Resource, ServerInfo, Stats,
+    Stock, bucket::Bucket, control, gateway, project::Project, refusal::Refusal,
 };
 
 /// Why the simulator cannot start or do as asked.
@@ -188,6 +188,35 @@ impl Simulator {
     /// Adds an image and returns its id.
     pub fn add_image(&self, image: Image) -> u64 {
         self.shared.world().project.add_image(image)
+    }
+
+    /// Deletes an image. Servers that were made from it no longer show one.
+    pub fn remove_image(&self, id: u64) {
+        self.shared.world().project.remove_image(id);
+    }
+
+    /// Adds a network, firewall or SSH key, or replaces the one with its id.
+    pub fn set_resource(&self, resource: Resource) {
+        self.shared.world().project.set_resource(resource);
+    }
+
+    /// Deletes a network, firewall or SSH key.
+    pub fn remove_resource(&self, resource: &Resource) {
+        self.shared.world().project.remove_resource(resource);
+    }
+
+    /// Changes a server as its owner might in the console, without any check.
+    pub fn change_server(
+        &self,
+        id: u64,
+        change: impl FnOnce(&mut ServerInfo),
+    ) -> Result<(), Error> {
+        Ok(self.shared.world().project.change_server(id, change)?)
+    }
+
+    /// The name of each placement group with the number of its servers, oldest first.
+    pub fn placement_groups(&self) -> Vec<(String, usize)> {
+        self.shared.world().project.group_sizes()
     }
 
     /// Moves the project's clock forward, for actions, billing, retirement and the bucket alike.

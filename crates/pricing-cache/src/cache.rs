@@ -25,12 +25,15 @@ pub enum Freshness {
     Stale,
 }
 
+type Fetched<List> = (Option<Instant>, Arc<List>);
+
 /// Keeps the last list of a [`PriceSource`]. Concurrent callers share one fetch.
 pub struct PriceCache<S: PriceSource> {
     source: S,
     max_age: Duration,
     retry_after: Duration,
-    list: parking_lot::Mutex<Option<(Instant, Arc<S::List>)>>,
+    /// With when it was fetched, unless it has been expired.
+    list: parking_lot::Mutex<Option<Fetched<S::List>>>,
     /// Held during a fetch.
     last_failure: Mutex<Option<(Instant, S::Error)>>,
 }
@@ -47,6 +50,16 @@ impl<S: PriceSource> PriceCache<S> {
         }
     }
 
+    /// The last list, however old, for a caller that must not wait for a refresh.
+    pub fn latest(&self) -> Option<Arc<S::List>> {
+        Some(Arc::clone(&self.list.lock().as_ref()?.1))
+    }
+
+    /// Makes the next [`get`](Self::get) refresh the list, which has turned out to be wrong.
+    pub fn expire(&self) {
+        self.list.lock().iter_mut().for_each(|(at, _)| *at = None);
+    }
+
     /// The best list there is. It fails only if there has never been one, and only the caller who
     /// starts a refresh waits for it if there is an older list.
     pub async fn get(
@@ -57,7 +70,7 @@ impl<S: PriceSource> PriceCache<S> {
             let (at, list) = self.list.lock().clone()?;
             Some((
                 list,
-                if clock().duration_since(at) < self.max_age {
+                if at.is_some_and(|at| clock().duration_since(at) < self.max_age) {
                     Freshness::Cached
                 } else {
                     Freshness::Stale
@@ -76,7 +89,7 @@ impl<S: PriceSource> PriceCache<S> {
             }
             _ => match self.source.fetch().await.map(Arc::new) {
                 Ok(list) => {
-                    *self.list.lock() = Some((clock(), Arc::clone(&list)));
+                    *self.list.lock() = Some((Some(clock()), Arc::clone(&list)));
                     return Ok((list, Freshness::Fetched));
                 }
                 // Counted from now, as the failure may have been a long timeout.

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-/// Keys that are remembered for a fixed time, such as the offerings that were just refused.
+/// Keys that are remembered for a fixed time, such as the orders that went unanswered.
 #[derive(Debug)]
 pub struct Cooldowns<K> {
     length: Duration,

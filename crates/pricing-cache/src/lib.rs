@@ -5,7 +5,7 @@
 //! ```
 //! use std::time::{Duration, Instant};
 //!
-//! use pricing_cache::{Cooldowns, Freshness, PriceCache, PriceSource};
+//! use pricing_cache::{Freshness, Pauses, PriceCache, PriceSource, Refusals};
 //!
 //! struct Shop;
 //!
@@ -21,11 +21,13 @@
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), String> {
 //! let prices = PriceCache::new(Shop, Duration::from_hours(1), Duration::from_secs(30));
-//! let sold_out = Cooldowns::new(Duration::from_mins(5));
-//! sold_out.start("small", Instant::now());
+//! let sold_out = Refusals::new(Duration::from_hours(1));
+//! let pauses = Pauses { first: Duration::from_mins(5), longest: Duration::from_mins(40) };
+//! sold_out.record("small", (), pauses, Instant::now());
 //!
 //! let (list, freshness) = prices.get(Instant::now).await?;
-//! let in_stock = list.iter().find(|(name, _)| !sold_out.is_active(name, Instant::now()));
+//! let is_sold_out = |name| sold_out.get(name, Instant::now()).is_some_and(|it| it.is_paused);
+//! let in_stock = list.iter().find(|(name, _)| !is_sold_out(name));
 //! assert_eq!((in_stock, freshness), (Some(&("large", 16)), Freshness::Fetched));
 //! # Ok(())
 //! # }
@@ -33,6 +35,8 @@
 
 mod cache;
 mod cooldowns;
+mod refusals;
 
 pub use cache::{Freshness, PriceCache, PriceSource};
 pub use cooldowns::Cooldowns;
+pub use refusals::{Pauses, Refusal, Refusals};

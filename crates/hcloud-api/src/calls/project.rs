@@ -25,6 +25,21 @@ impl Client {
         self.get(Request::get("/ssh_keys/{id}").id(id.0), "ssh_key").await
     }
 
+    /// Lists the matching private networks, in order of id.
+    pub async fn list_networks(&self, selector: &LabelSelector) -> Result<Vec<Network>, Error> {
+        self.list(Request::get("/networks").selecting(selector), "networks").await
+    }
+
+    /// Lists the matching firewalls, in order of id.
+    pub async fn list_firewalls(&self, selector: &LabelSelector) -> Result<Vec<Firewall>, Error> {
+        self.list(Request::get("/firewalls").selecting(selector), "firewalls").await
+    }
+
+    /// Lists the matching SSH keys, in order of id.
+    pub async fn list_ssh_keys(&self, selector: &LabelSelector) -> Result<Vec<SshKey>, Error> {
+        self.list(Request::get("/ssh_keys").selecting(selector), "ssh_keys").await
+    }
+
     /// Reads one action. To follow one, use [`Client::wait_for_actions`].
     pub async fn get_action(&self, id: ActionId) -> Result<Option<Action>, Error> {
         let answer = unless_gone(self.read(&Request::get("/actions/{id}").id(id.0)).await)?;

@@ -39,6 +39,8 @@ pub struct CreateServer {
     pub enable_ipv4: bool,
     /// Whether to take a public IPv6 network.
     pub enable_ipv6: bool,
+    /// Without this it stays off until [`Client::power_on`].
+    pub start_after_create: bool,
 }
 
 impl CreateServer {
@@ -62,6 +64,7 @@ impl CreateServer {
             placement_group: None,
             enable_ipv4: true,
             enable_ipv6: true,
+            start_after_create: true,
         }
     }
 
@@ -77,6 +80,7 @@ impl CreateServer {
             "ssh_keys": self.ssh_keys,
             "networks": self.networks,
             "firewalls": firewalls,
+            "start_after_create": self.start_after_create,
             "public_net": {"enable_ipv4": self.enable_ipv4, "enable_ipv6": self.enable_ipv6},
         });
         if let Some(group) = self.placement_group {
@@ -166,6 +170,34 @@ impl Client {
         let request =
             Request::new(Method::PUT, "/servers/{id}").id(id.0).json(&json!({"labels": labels}));
         self.send(&request).await?.field("server")
+    }
+
+    /// Starts to join a server to the subnet `ip_range`. `None` means that it is in the network
+    /// already.
+    pub async fn attach_to_subnet(
+        &self,
+        id: ServerId,
+        network: NetworkId,
+        ip_range: &str,
+    ) -> Result<Option<Action>, Error> {
+        let request = Request::new(Method::POST, "/servers/{id}/actions/attach_to_network");
+        let body = json!({"network": network, "ip_range": ip_range});
+        match self.send(&request.id(id.0).json(&body)).await {
+            Err(error) if error.code() == Some(&ErrorCode::ServerAlreadyAttached) => Ok(None),
+            answer => answer?.action("action").map(Some),
+        }
+    }
+
+    /// Starts to switch a server on.
+    pub async fn power_on(&self, id: ServerId) -> Result<Action, Error> {
+        let request = Request::new(Method::POST, "/servers/{id}/actions/poweron").id(id.0);
+        self.send(&request).await?.action("action")
+    }
+
+    /// Reads a server's first 50 actions, oldest first: the story of its creation.
+    pub async fn first_actions(&self, id: ServerId) -> Result<Vec<Action>, Error> {
+        let request = Request::get("/servers/{id}/actions").id(id.0);
+        self.read(&request.query("sort", "id:asc").query("per_page", 50)).await?.actions("actions")
     }
 
     /// Starts deleting a server. `None` means that it is already gone.

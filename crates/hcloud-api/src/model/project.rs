@@ -12,6 +12,9 @@ pub struct Network {
     pub id: NetworkId,
     /// Its name.
     pub name: String,
+    /// Its labels.
+    #[serde(default, deserialize_with = "super::or_default")]
+    pub labels: Labels,
     /// Its addresses, in CIDR notation.
     pub ip_range: String,
     /// The parts that servers can join.
@@ -28,10 +31,12 @@ pub struct Network {
 impl Network {
     /// The network zone whose servers can join, or `None` if no subnet takes servers.
     pub fn zone(&self) -> Option<&str> {
-        self.subnets
-            .iter()
-            .find(|subnet| matches!(subnet.kind, SubnetType::Cloud | SubnetType::Server))
-            .map(|subnet| subnet.network_zone.as_str())
+        self.server_subnets().next().map(|subnet| subnet.network_zone.as_str())
+    }
+
+    /// The subnets that cloud servers can join.
+    pub fn server_subnets(&self) -> impl Iterator<Item = &Subnet> {
+        self.subnets.iter().filter(|it| matches!(it.kind, SubnetType::Cloud | SubnetType::Server))
     }
 }
 
@@ -59,6 +64,9 @@ pub struct Firewall {
     pub id: FirewallId,
     /// Its name.
     pub name: String,
+    /// Its labels.
+    #[serde(default, deserialize_with = "super::or_default")]
+    pub labels: Labels,
 }
 
 /// A public key that can be installed on new servers.
@@ -68,6 +76,9 @@ pub struct SshKey {
     pub id: SshKeyId,
     /// Its name.
     pub name: String,
+    /// Its labels.
+    #[serde(default, deserialize_with = "super::or_default")]
+    pub labels: Labels,
 }
 
 /// Up to ten servers that run on different hosts.

@@ -90,8 +90,9 @@ impl Project {
                 info.status = ServerStatus::Off;
             }
             (Step::Attach, true) => server.attached = true,
-            (Step::Attach, false) => info.private_ip = None,
-            (Step::ApplyFirewall, applied) => server.firewall = applied.then_some("applied"),
+            (Step::Attach, false) => (info.network, info.private_ip) = (None, None),
+            (Step::ApplyFirewall, true) => server.firewall_status = "applied",
+            (Step::ApplyFirewall, false) => info.firewalls.clear(),
             (Step::Start | Step::Reset, true) => {
                 info.status = ServerStatus::Running;
                 info.running_since = Some(action.ends);

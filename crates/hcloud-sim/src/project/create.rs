@@ -6,9 +6,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::{
-    FIREWALL_ID, NETWORK_ID, Project, SSH_KEY_ID, Sabotage, ServerInfo, ServerStatus,
+    NETWORK_ID, Project, Sabotage, ServerInfo, ServerStatus,
     actions::Step,
-    resources::DEFAULT_NAME,
     server::{Server, check_interfaces},
 };
 use crate::{
@@ -22,6 +21,7 @@ use crate::{
 };
 
 const MAX_USER_DATA_BYTES: usize = 32_768;
+const MAX_FIREWALLS: usize = 5;
 const DEFAULT_LOCATION: &str = "fsn1";
 /// A block that is reserved for tests, and routed nowhere.
 const FIRST_PUBLIC_IP: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 0);
@@ -127,12 +127,8 @@ impl Order {
             let problem = format!("must be at most {MAX_USER_DATA_BYTES} bytes");
             return Err(Refusal::invalid("user_data", problem));
         }
-        for (what, all_exist) in [
-            ("SSH key", self.ssh_keys.iter().all(|key| key.is(SSH_KEY_ID, DEFAULT_NAME))),
-            ("network", self.networks.iter().all(|&id| id == NETWORK_ID)),
-            ("firewall", self.firewalls.iter().all(|entry| entry.firewall == FIREWALL_ID)),
-        ] {
-            all_exist.then_some(()).ok_or_else(|| Refusal::not_found(what))?;
+        if self.firewalls.len() > MAX_FIREWALLS {
+            return Err(Refusal::invalid("firewalls", format!("at most {MAX_FIREWALLS} apply")));
         }
         let is_public = self.public_net.enable_ipv4 || self.public_net.enable_ipv6;
         if !is_public && !self.firewalls.is_empty() {
@@ -222,7 +218,16 @@ impl Project {
         let offering = entry.offering(location.name).ok_or_else(Stock::unsupported)?;
         let image = self.bootable_image(&order.image.0, &entry.size)?;
         order.placement_group.map(|id| self.check_room_in_group(id)).transpose()?;
-        let private_ip = order.networks.first().map(|_| self.free_private_ip(location));
+        let network = order.networks.first().copied();
+        let private_ip = network.map(|id| self.free_private_ip(id, None, location));
+        let ssh_keys = order.ssh_keys.iter().map(|wanted| {
+            let key = self.resources_in("ssh_keys").find(|key| wanted.is(key.id, &key.name));
+            key.map(|key| key.id).ok_or_else(|| Refusal::not_found("SSH key"))
+        });
+        let firewalls = order.firewalls.iter().map(|wanted| {
+            let found = self.resources_in("firewalls").find(|each| each.id == wanted.firewall);
+            found.map(|each| each.id).ok_or_else(|| Refusal::not_found("firewall"))
+        });
 
         let has_ipv4 = order.public_net.enable_ipv4;
         let rates: Vec<_> =
@@ -236,7 +241,10 @@ impl Project {
             server_type: entry.size.clone(),
             location: location.name.to_owned(),
             image,
+            network,
             private_ip: private_ip.transpose()?,
+            firewalls: firewalls.collect::<Result<_, _>>()?,
+            ssh_keys: ssh_keys.collect::<Result<_, _>>()?,
             public_ip: has_ipv4.then(|| Ipv4Addr::from_bits(FIRST_PUBLIC_IP.to_bits() + serial)),
             user_data: order.user_data.clone().unwrap_or_default(),
             hourly_price: billing::sum(rates.iter().map(|rate| rate.hourly)),
@@ -251,7 +259,7 @@ impl Project {
             rates,
             has_ipv6: order.public_net.enable_ipv6,
             attached: false,
-            firewall: order.firewalls.first().map(|_| "pending"),
+            firewall_status: "pending",
             protected: false,
         };
         Ok((server, offering.stock(self.now)))

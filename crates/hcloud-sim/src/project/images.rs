@@ -39,6 +39,15 @@ impl Image {
         }
     }
 
+    /// Hetzner's image of a Debian release such as `13`.
+    pub fn debian(version: &str, architecture: Architecture) -> Self {
+        Self {
+            name: Some(format!("debian-{version}")),
+            description: format!("Debian {version}"),
+            ..Self::ubuntu(version, architecture)
+        }
+    }
+
     /// A snapshot of a Talos release such as `v1.11.5`, taken on a server with a 40 GB disk.
     pub fn talos(version: &str, architecture: Architecture) -> Self {
         Self {
@@ -51,7 +60,7 @@ impl Image {
     }
 
     fn json(&self, id: u64) -> Value {
-        let ubuntu = self.name.as_ref().and_then(|name| name.strip_prefix("ubuntu-"));
+        let (flavor, version) = self.name.as_ref().and_then(|name| name.split_once('-')).unzip();
         let deprecation = self.unavailable_after.map(
             |end| json!({"announced": api_time(self.created), "unavailable_after": api_time(end)}),
         );
@@ -65,8 +74,8 @@ impl Image {
             "disk_size": self.disk_gb,
             "image_size": self.name.is_none().then_some(0.25),
             "created": api_time(self.created),
-            "os_flavor": if ubuntu.is_some() { "ubuntu" } else { "unknown" },
-            "os_version": ubuntu,
+            "os_flavor": flavor.unwrap_or("unknown"),
+            "os_version": version,
             "labels": self.labels,
             "deprecation": deprecation,
             "protection": {"delete": false},
@@ -80,6 +89,10 @@ impl Project {
         let id = self.new_id();
         self.images.insert(id, image);
         id
+    }
+
+    pub(crate) fn remove_image(&mut self, id: u64) {
+        self.images.remove(&id);
     }
 
     pub(super) fn show_image(&self, id: u64) -> Result<Value, Refusal> {

@@ -4,6 +4,7 @@
 
 mod actions;
 mod create;
+mod groups;
 mod images;
 mod resources;
 mod routes;
@@ -18,11 +19,11 @@ pub(crate) use actions::Sabotage;
 pub use create::ForeignServer;
 pub use images::Image;
 use jiff::Timestamp;
-pub use resources::{FIREWALL_ID, NETWORK_ID, SSH_KEY_ID};
+pub use resources::{FIREWALL_ID, NETWORK_ID, Resource, ResourceKind, SSH_KEY_ID};
 use serde::{Deserialize, Serialize};
 pub use server::{ServerInfo, ServerStatus};
 
-use self::{actions::Action, resources::PlacementGroup, server::Server};
+use self::{actions::Action, groups::PlacementGroup, server::Server};
 use crate::{Config, Error, Invoice, InvoiceLine, billing, catalog::Catalog, refusal::Refusal};
 
 /// Past 32 bits, to catch a client that stores ids in too little.
@@ -49,6 +50,7 @@ pub(crate) struct Project {
     started: Instant,
     next_id: u64,
     images: BTreeMap<u64, Image>,
+    resources: resources::Resources,
     placement_groups: BTreeMap<u64, PlacementGroup>,
     servers: BTreeMap<u64, Server>,
     /// Deleted servers, each with the end of its billing.
@@ -70,6 +72,7 @@ impl Project {
             origin: now,
             started: Instant::now(),
             next_id: FIRST_ID,
+            resources: resources::initial(),
             placement_groups: BTreeMap::new(),
             servers: BTreeMap::new(),
             departed: BTreeMap::new(),
@@ -104,6 +107,14 @@ impl Project {
 
     pub(crate) fn protect(&mut self, id: u64, protected: bool) -> Result<(), Refusal> {
         self.server_mut(id).map(|server| server.protected = protected)
+    }
+
+    pub(crate) fn change_server(
+        &mut self,
+        id: u64,
+        change: impl FnOnce(&mut ServerInfo),
+    ) -> Result<(), Refusal> {
+        self.server_mut(id).map(|server| change(&mut server.info))
     }
 
     pub(crate) fn invoice(&self) -> Invoice {

@@ -1,144 +1,149 @@
-//! The network, the firewall, the SSH key and placement groups.
+//! Networks, firewalls and SSH keys.
 
-use std::{collections::HashSet, net::Ipv4Addr};
+use std::collections::{BTreeMap, HashSet};
+use std::net::Ipv4Addr;
 
-use jiff::Timestamp;
-use serde::Deserialize;
+use ipnet::Ipv4Net;
 use serde_json::{Value, json};
 
-use super::{Project, api_time};
-use crate::{Labels, call::Call, catalog::Location, labels::check_labels, refusal::Refusal};
+use super::Project;
+use crate::{Labels, catalog::Location, refusal::Refusal};
 
-/// The id of the project's private network, in `eu-central`.
+/// The id of the project's first private network, in `eu-central`.
 pub const NETWORK_ID: u64 = 1;
-/// The id of the project's firewall.
+/// The id of the project's first firewall.
 pub const FIREWALL_ID: u64 = 1;
-/// The id of the project's SSH key.
+/// The id of the project's first SSH key.
 pub const SSH_KEY_ID: u64 = 1;
 
-/// The name of all three.
-pub(super) const DEFAULT_NAME: &str = "default";
 const CREATED: &str = "2026-01-01T00:00:00+00:00";
 const NETWORK_ZONE: &str = "eu-central";
-const NETWORK_RANGE: &str = "10.0.0.0/16";
-const MAX_GROUPS: usize = 50;
-const MAX_GROUP_MEMBERS: usize = 10;
+const FIRST_SUBNET: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 0, 0, 0), 16);
 
-pub(super) struct PlacementGroup {
-    name: String,
-    labels: Labels,
-    created: Timestamp,
+/// Something that a server refers to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Resource {
+    /// What it is.
+    pub kind: ResourceKind,
+    /// Its id among those of its kind.
+    pub id: u64,
+    /// Its name.
+    pub name: String,
+    /// Its labels.
+    pub labels: Labels,
+}
+
+/// What a [`Resource`] is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ResourceKind {
+    /// A private network in `eu-central`, with these subnets.
+    Network(Vec<Ipv4Net>),
+    /// A firewall.
+    Firewall,
+    /// An SSH key.
+    SshKey,
+}
+
+/// By the name of their collection, and by id.
+pub(super) type Resources = BTreeMap<(&'static str, u64), Resource>;
+
+impl Resource {
+    /// One without labels.
+    pub fn new(kind: ResourceKind, id: u64, name: &str) -> Self {
+        Self { kind, id, name: name.to_owned(), labels: Labels::new() }
+    }
+
+    fn key(&self) -> (&'static str, u64) {
+        let collection = match self.kind {
+            ResourceKind::Network(_) => "networks",
+            ResourceKind::Firewall => "firewalls",
+            ResourceKind::SshKey => "ssh_keys",
+        };
+        (collection, self.id)
+    }
+}
+
+pub(super) fn initial() -> Resources {
+    [
+        (ResourceKind::Network(vec![FIRST_SUBNET]), NETWORK_ID),
+        (ResourceKind::Firewall, FIREWALL_ID),
+        (ResourceKind::SshKey, SSH_KEY_ID),
+    ]
+    .map(|(kind, id)| Resource::new(kind, id, "default"))
+    .map(|resource| (resource.key(), resource))
+    .into()
 }
 
 impl Project {
-    pub(super) fn network(&self) -> Value {
-        json!({
-            "id": NETWORK_ID, "name": DEFAULT_NAME, "created": CREATED, "labels": {},
-            "ip_range": NETWORK_RANGE,
-            "subnets": [{
-                "type": "cloud", "ip_range": NETWORK_RANGE, "network_zone": NETWORK_ZONE,
-                "gateway": "10.0.0.1",
-            }],
-            "servers": self.server_ids(|server| server.attached),
-            "load_balancers": [], "routes": [],
-            "protection": {"delete": false}, "expose_routes_to_vswitch": false,
-        })
+    pub(crate) fn set_resource(&mut self, resource: Resource) {
+        self.resources.insert(resource.key(), resource);
     }
 
-    /// The lowest free address, so that a deleted server's is soon used again.
-    pub(super) fn free_private_ip(&self, location: &Location) -> Result<Ipv4Addr, Refusal> {
-        if location.network_zone != NETWORK_ZONE {
-            let message = format!("the network has no subnet in {}", location.network_zone);
+    pub(crate) fn remove_resource(&mut self, resource: &Resource) {
+        self.resources.remove(&resource.key());
+    }
+
+    pub(super) fn resources_in(&self, collection: &str) -> impl Iterator<Item = &Resource> {
+        self.resources.values().filter(move |resource| resource.key().0 == collection)
+    }
+
+    pub(super) fn show_resource(&self, Resource { kind, id, name, labels }: &Resource) -> Value {
+        let mut shown = match kind {
+            ResourceKind::Network(subnets) => {
+                let subnets = subnets.iter().map(|range| {
+                    json!({
+                        "type": "cloud", "ip_range": range.to_string(),
+                        "network_zone": NETWORK_ZONE, "gateway": "10.0.0.1",
+                    })
+                });
+                let servers =
+                    self.server_ids(|server| server.attached && server.info.network == Some(*id));
+                json!({
+                    "ip_range": "10.0.0.0/8", "subnets": subnets.collect::<Vec<_>>(),
+                    "servers": servers, "load_balancers": [], "routes": [],
+                    "protection": {"delete": false}, "expose_routes_to_vswitch": false,
+                })
+            }
+            ResourceKind::Firewall => {
+                let servers = self.server_ids(|server| server.info.firewalls.contains(id));
+                let applied_to =
+                    servers.iter().map(|id| json!({"type": "server", "server": {"id": id}}));
+                json!({"rules": [], "applied_to": applied_to.collect::<Vec<_>>()})
+            }
+            ResourceKind::SshKey => json!({
+                "fingerprint": (["00"; 16].join(":")), "public_key": "ssh-ed25519 AAAA simulated",
+            }),
+        };
+        (shown["id"], shown["name"]) = (json!(id), json!(name));
+        (shown["created"], shown["labels"]) = (json!(CREATED), json!(labels));
+        shown
+    }
+
+    /// The lowest free address, so that a deleted server's is soon used again. Without a `range`,
+    /// it is in the last subnet.
+    pub(super) fn free_private_ip(
+        &self,
+        network: u64,
+        range: Option<&str>,
+        location: &Location,
+    ) -> Result<Ipv4Addr, Refusal> {
+        let Some(ResourceKind::Network(subnets)) =
+            self.resources.get(&("networks", network)).map(|resource| &resource.kind)
+        else {
+            return Err(Refusal::not_found("network"));
+        };
+        let named = subnets.iter().filter(|each| range.is_none_or(|it| it == each.to_string()));
+        let Some(subnet) = named.max().filter(|_| location.network_zone == NETWORK_ZONE) else {
+            let message = format!("the network has no such subnet in {}", location.network_zone);
             return Err(Refusal::new(422, "no_subnet_available", message));
-        }
-        let used: HashSet<_> = self.servers.values().filter_map(|s| s.info.private_ip).collect();
+        };
+        let members = self.servers.values().filter(|server| server.info.network == Some(network));
+        let used: HashSet<_> = members.filter_map(|server| server.info.private_ip).collect();
         let limit = self.config.network_server_limit;
-        (Ipv4Addr::new(10, 0, 0, 2)..Ipv4Addr::new(10, 0, 255, 255))
+        // The first address is the gateway's.
+        (subnet.hosts().skip(1))
             .find(|ip| !used.contains(ip))
             .filter(|_| limit == 0 || used.len() < limit)
             .ok_or_else(|| Refusal::new(422, "ip_not_available", "the network is full"))
     }
-
-    pub(super) fn firewall(&self) -> Value {
-        let servers = self.server_ids(|server| server.firewall.is_some());
-        let applied_to: Vec<_> =
-            servers.iter().map(|id| json!({"type": "server", "server": {"id": id}})).collect();
-        json!({
-            "id": FIREWALL_ID, "name": DEFAULT_NAME, "created": CREATED, "labels": {},
-            "rules": [], "applied_to": applied_to,
-        })
-    }
-
-    pub(super) fn placement_groups(&self) -> impl Iterator<Item = Value> {
-        self.placement_groups.keys().filter_map(|&id| self.show_placement_group(id).ok())
-    }
-
-    pub(super) fn show_placement_group(&self, id: u64) -> Result<Value, Refusal> {
-        let PlacementGroup { name, labels, created } = self.placement_group(id)?;
-        Ok(json!({
-            "id": id, "name": name, "type": "spread", "labels": labels,
-            "created": api_time(*created), "servers": self.members(id),
-        }))
-    }
-
-    pub(super) fn create_placement_group(&mut self, call: &Call) -> Result<Value, Refusal> {
-        #[derive(Deserialize)]
-        struct NewGroup {
-            name: String,
-            r#type: String,
-            #[serde(default)]
-            labels: Labels,
-        }
-        let NewGroup { name, r#type, labels } = call.json()?;
-        check_labels(&labels)?;
-        if r#type != "spread" {
-            return Err(Refusal::invalid("type", "must be spread"));
-        }
-        if name.trim().is_empty() {
-            return Err(Refusal::invalid("name", "must not be empty"));
-        }
-        if self.placement_groups.values().any(|group| group.name == name) {
-            return Err(Refusal::name_taken("placement group"));
-        }
-        if self.placement_groups.len() >= MAX_GROUPS {
-            return Err(Refusal::over_quota("placement_group_limit"));
-        }
-        let id = self.new_id();
-        self.placement_groups.insert(id, PlacementGroup { name, labels, created: self.now });
-        self.show_placement_group(id)
-    }
-
-    pub(super) fn delete_placement_group(&mut self, id: u64) -> Result<(), Refusal> {
-        self.placement_group(id)?;
-        self.placement_groups.remove(&id);
-        for server in self.servers.values_mut() {
-            server.info.placement_group.take_if(|group| *group == id);
-        }
-        Ok(())
-    }
-
-    pub(super) fn check_room_in_group(&self, id: u64) -> Result<(), Refusal> {
-        self.placement_group(id)?;
-        if self.members(id).len() >= MAX_GROUP_MEMBERS {
-            let message =
-                format!("placement group {id} contains already {MAX_GROUP_MEMBERS} servers");
-            return Err(Refusal::new(422, "service_error", message));
-        }
-        Ok(())
-    }
-
-    fn placement_group(&self, id: u64) -> Result<&PlacementGroup, Refusal> {
-        self.placement_groups.get(&id).ok_or_else(|| Refusal::not_found("placement group"))
-    }
-
-    fn members(&self, group: u64) -> Vec<u64> {
-        self.server_ids(|server| server.info.placement_group == Some(group))
-    }
-}
-
-pub(super) fn ssh_key() -> Value {
-    json!({
-        "id": SSH_KEY_ID, "name": DEFAULT_NAME, "created": CREATED, "labels": {},
-        "fingerprint": (["00"; 16].join(":")), "public_key": "ssh-ed25519 AAAA simulated",
-    })
 }

@@ -1,9 +1,8 @@
 //! Which call a method and a path stand for.
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{NETWORK_ID, Project, Sabotage, actions::Step, resources::ssh_key};
+use super::{Project, Sabotage, actions::Step};
 use crate::{call::Call, catalog::LOCATIONS, refusal::Refusal};
 
 impl Project {
@@ -21,10 +20,10 @@ impl Project {
                 (200, json!({"server": self.update_server(parse_id(id)?, call)?}))
             }
             ("DELETE", ["servers", id]) => {
-                (200, json!({"action": self.act(parse_id(id)?, Step::Delete, sabotage)?}))
+                (200, json!({"action": self.act(parse_id(id)?, Step::Delete, call, sabotage)?}))
             }
             ("POST", ["servers", id, "actions", name]) => {
-                (201, json!({"action": self.act(parse_id(id)?, step(name, call)?, sabotage)?}))
+                (201, json!({"action": self.act(parse_id(id)?, step(name)?, call, sabotage)?}))
             }
             ("POST", ["placement_groups"]) => {
                 (201, json!({"placement_group": self.create_placement_group(call)?}))
@@ -65,25 +64,20 @@ impl Project {
         Ok(match name {
             "server_types" => self.catalog.0.iter().map(|entry| entry.json.clone()).collect(),
             "locations" => LOCATIONS.iter().map(|location| json!(location)).collect(),
-            "networks" => vec![self.network()],
-            "firewalls" => vec![self.firewall()],
-            "ssh_keys" => vec![ssh_key()],
+            "networks" | "firewalls" | "ssh_keys" => {
+                self.resources_in(name).map(|each| self.show_resource(each)).collect()
+            }
             "placement_groups" => self.placement_groups().collect(),
             _ => return Err(Refusal::not_found("path")),
         })
     }
 }
 
-fn step(name: &str, call: &Call) -> Result<Step, Refusal> {
-    #[derive(Deserialize)]
-    struct Attach {
-        network: u64,
-    }
+fn step(name: &str) -> Result<Step, Refusal> {
     match name {
         "poweron" => Ok(Step::Start),
         "reset" => Ok(Step::Reset),
-        "attach_to_network" if call.json::<Attach>()?.network == NETWORK_ID => Ok(Step::Attach),
-        "attach_to_network" => Err(Refusal::not_found("network")),
+        "attach_to_network" => Ok(Step::Attach),
         _ => Err(Refusal::not_found("path")),
     }
 }

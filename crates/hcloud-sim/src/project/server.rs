@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{NETWORK_ID, Project, Sabotage, actions::Step, api_time};
+use super::{Project, Sabotage, actions::Step, api_time};
 use crate::{
     Labels, ServerType,
     billing::Rate,
@@ -33,6 +33,12 @@ pub struct ServerInfo {
     pub location: String,
     /// The id of its image.
     pub image: u64,
+    /// The id of its private network.
+    pub network: Option<u64>,
+    /// The ids of its firewalls.
+    pub firewalls: Vec<u64>,
+    /// The ids of the keys that it was given.
+    pub ssh_keys: Vec<u64>,
     /// Its address in the network, reserved from the moment that it is ordered.
     pub private_ip: Option<Ipv4Addr>,
     /// Its public IPv4 address.
@@ -75,8 +81,8 @@ pub(super) struct Server {
     pub(super) has_ipv6: bool,
     /// Whether `info.private_ip` shows in the API yet.
     pub(super) attached: bool,
-    /// `pending` or `applied`, if it has the project's firewall.
-    pub(super) firewall: Option<&'static str>,
+    /// `pending` or `applied`.
+    pub(super) firewall_status: &'static str,
     pub(super) protected: bool,
 }
 
@@ -110,12 +116,11 @@ impl Project {
             let ip = format!("2001:db8:{:x}::/64", info.id & 0xffff);
             json!({"ip": ip, "blocked": false, "dns_ptr": []})
         });
-        let firewall =
-            server.firewall.map(|status| json!({"id": super::FIREWALL_ID, "status": status}));
-        let private_net = info
-            .private_ip
+        let firewall = |id| json!({"id": id, "status": server.firewall_status});
+        let firewalls: Vec<_> = info.firewalls.iter().map(firewall).collect();
+        let private_net = (info.network.zip(info.private_ip))
             .filter(|_| server.attached)
-            .map(|ip| json!({"network": NETWORK_ID, "ip": ip, "alias_ips": []}));
+            .map(|(network, ip)| json!({"network": network, "ip": ip, "alias_ips": []}));
         let server_type = self.catalog.find(&info.server_type.name).map(|entry| &entry.json);
         let group = info.placement_group.and_then(|id| self.show_placement_group(id).ok());
         for (field, value) in [
@@ -128,7 +133,7 @@ impl Project {
                 "public_net",
                 json!({
                     "ipv4": ipv4, "ipv6": ipv6, "floating_ips": [],
-                    "firewalls": firewall.as_slice(),
+                    "firewalls": firewalls,
                 }),
             ),
             ("locked", self.is_busy(info.id).into()),
@@ -182,14 +187,20 @@ impl Project {
         &mut self,
         id: u64,
         step: Step,
+        call: &Call,
         sabotage: Option<&Sabotage>,
     ) -> Result<Value, Refusal> {
+        #[derive(Deserialize)]
+        struct Attach {
+            network: u64,
+            ip_range: Option<String>,
+        }
         let server = self.server(id)?;
         if self.is_busy(id) {
             return Err(Refusal::new(423, "locked", "another action is running on the server"));
         }
         let info = &server.info;
-        let (mut status, mut private_ip) = (info.status, info.private_ip);
+        let (mut status, mut place) = (info.status, (info.network, info.private_ip));
         match step {
             Step::Delete if server.protected => {
                 return Err(Refusal::new(423, "protected", "the server has delete protection"));
@@ -202,11 +213,15 @@ impl Project {
             Step::Attach if server.attached => {
                 return Err(Refusal::new(422, "server_already_attached", "it is in the network"));
             }
-            Step::Attach => private_ip = Some(self.free_private_ip(server.location)?),
+            Step::Attach => {
+                let Attach { network, ip_range } = call.json()?;
+                let ip = self.free_private_ip(network, ip_range.as_deref(), server.location)?;
+                place = (Some(network), Some(ip));
+            }
             Step::Create | Step::ApplyFirewall => {}
         }
         let info = &mut self.server_mut(id)?.info;
-        (info.status, info.private_ip) = (status, private_ip);
+        (info.status, (info.network, info.private_ip)) = (status, place);
         let time = match step {
             Step::Delete => self.config.delete_time,
             _ => self.config.create_time / 4,

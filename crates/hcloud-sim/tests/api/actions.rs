@@ -12,11 +12,16 @@ async fn waiters_share_polls_of_25_ids() {
     for index in 0..20 {
         orders.push(test.order(&format!("s{index}")).await);
     }
-    test.finish_actions();
     let waits = orders.iter().map(|created| test.client.wait_for_actions(created.actions()));
-    try_join_all(waits).await.unwrap();
+    let finish = async {
+        eventually(|| test.calls_to("/actions").len() >= 3).await;
+        test.finish_actions();
+    };
+    tokio::join!(try_join_all(waits), finish).0.unwrap();
+    // One request a round while the 60 actions run, and the others' outcomes once.
     let sizes: Vec<_> = test.calls_to("/actions").iter().map(|call| call.query.len()).collect();
-    assert_eq!(sizes, [25, 25, 10]);
+    assert!(sizes.ends_with(&[25, 25, 25, 25, 10]), "{sizes:?}");
+    assert_eq!(sizes.iter().filter(|size| **size != 25).count(), 1, "{sizes:?}");
 }
 
 #[tokio::test]

@@ -82,8 +82,8 @@ async fn images_are_filtered_and_must_fit() {
     let all = ImageFilter::default;
     let talos = LabelSelector::new().equals("os", "talos").unwrap();
     for (filter, expected) in [
-        (all(), vec![1, 2, 3, 4]),
-        (ImageFilter { include_deprecated: true, ..all() }, vec![1, 2, 3, 4, old.0]),
+        (all(), vec![1, 2, 3, 4, 5, 6]),
+        (ImageFilter { include_deprecated: true, ..all() }, vec![1, 2, 3, 4, 5, 6, old.0]),
         (ImageFilter { kind: Some(ImageType::Snapshot), ..all() }, vec![2, 4]),
         (ImageFilter { name: Some("ubuntu-24.04".into()), ..all() }, vec![1, 3]),
         (ImageFilter { selector: talos, architecture: Some(Architecture::Arm), ..all() }, vec![4]),

@@ -53,6 +53,16 @@ async fn use_the_client(test: &Harness) -> Result<(), Box<dyn std::error::Error>
     client.get_network(NetworkId(1)).await?;
     client.get_firewall(FirewallId(1)).await?;
     client.get_ssh_key(SshKeyId(1)).await?;
+    client.list_networks(&LabelSelector::new()).await?;
+    client.list_firewalls(&LabelSelector::new()).await?;
+    client.list_ssh_keys(&LabelSelector::new()).await?;
+    let outside = CreateServer { networks: vec![], start_after_create: false, ..order("outside") };
+    let outside = test.launch(&outside).await?.server.id;
+    client.attach_to_subnet(outside, NetworkId(1), "10.0.0.0/16").await?;
+    test.finish_actions();
+    assert_eq!(client.attach_to_subnet(outside, NetworkId(1), "10.0.0.0/16").await?, None);
+    client.power_on(outside).await?;
+    client.first_actions(outside).await?;
     client.list_placement_groups(&selector).await?;
     client.delete_server(id).await?;
     client.get_server(id).await?;
@@ -88,16 +98,11 @@ async fn provoke_errors(test: &Harness) {
 
 /// Makes the calls that only the simulator has.
 async fn use_the_rest(test: &Harness) {
-    let outside = CreateServer { networks: vec![], ..order("outside") };
-    let id = test.launch(&outside).await.unwrap().server.id;
+    let id = test.launch(&order("rest")).await.unwrap().server.id;
     let group = test.client.create_placement_group("h", &labels("a", "b")).await.unwrap().id;
-    for action in ["attach_to_network", "poweron", "reset"] {
-        test.raw(&format!("POST /v1/servers/{id}/actions/{action}"), r#"{"network": 1}"#).await;
-        test.finish_actions();
-    }
+    test.raw(&format!("POST /v1/servers/{id}/actions/reset"), "").await;
     let paths = format!(
-        "servers/actions servers/{id}/actions server_types server_types/22 locations/1 networks \
-         firewalls ssh_keys placement_groups/{group} actions datacenters"
+        "servers/actions server_types server_types/22 locations/1 placement_groups/{group} actions datacenters"
     );
     for path in paths.split(' ') {
         test.raw(&format!("GET /v1/{path}"), "").await;
