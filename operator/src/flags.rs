@@ -22,6 +22,15 @@ pub(crate) struct Flags {
     /// The deadline of one request to Hetzner [default: 30s]
     #[arg(long, env, value_name = "DURATION", value_parser = positive_duration)]
     hcloud_api_timeout: Option<Duration>,
+    /// The percentage of the project's Hetzner requests to leave to its other clients [default: 25]
+    #[arg(long, env, value_name = "0-90", value_parser = clap::value_parser!(u8).range(..=90))]
+    hcloud_reserve_percent: Option<u8>,
+    /// Delete this cluster's servers that have no NodeClaim and no pods [default: true]
+    #[arg(long, env, value_name = "BOOL", value_parser = BoolishValueParser::new(), num_args = 0..=1, default_missing_value = "true")]
+    orphan_gc_enabled: Option<bool>,
+    /// How long such a server is left alone first, at least 15m [default: 30m]
+    #[arg(long, env, value_name = "DURATION", value_parser = orphan_grace)]
+    orphan_gc_grace_period: Option<Duration>,
     /// How many servers a private network holds; 0 for no limit [default: 100]
     #[arg(long, env, value_name = "N")]
     network_server_limit: Option<u32>,
@@ -87,12 +96,16 @@ impl Flags {
             ..hcloud_api::Config::default()
         };
         api.request_timeout = self.hcloud_api_timeout.unwrap_or(api.request_timeout);
+        api.reserve_percent = self.hcloud_reserve_percent.unwrap_or(api.reserve_percent);
         let mut provider = hcloud_provider::Config::new(name);
         if let Some(limit) = self.network_server_limit {
             provider.network_server_limit = Some(limit).filter(|limit| *limit > 0);
         }
         let mut controllers = controllers::Settings::default();
         controllers.billing_aware = self.billing_aware.unwrap_or(controllers.billing_aware);
+        controllers.collects_orphans =
+            self.orphan_gc_enabled.unwrap_or(controllers.collects_orphans);
+        controllers.orphan_grace = self.orphan_gc_grace_period.unwrap_or(controllers.orphan_grace);
         controllers.steering = self.steering.unwrap_or(controllers.steering);
         controllers.policy =
             Policy { preferences: self.preference_policy, min_values: self.min_values_policy };
@@ -124,6 +137,12 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 
 fn positive_duration(text: &str) -> Result<Duration, &'static str> {
     Some(duration(text)?).filter(|length| !length.is_zero()).ok_or("it must be longer than zero")
+}
+
+fn orphan_grace(text: &str) -> Result<Duration, &'static str> {
+    Some(duration(text)?)
+        .filter(|length| *length >= Duration::from_mins(15))
+        .ok_or("it must be at least 15m")
 }
 
 fn timing(text: &str) -> Result<(String, Duration), &'static str> {

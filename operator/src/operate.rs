@@ -60,7 +60,7 @@ async fn serve(flags: &Flags, settings: Settings) -> anyhow::Result<()> {
         started.open();
         tokio::select! {
             () = Box::pin(controllers) => Ok(()),
-            () = classes => Err(anyhow!("the watch of node classes ended")),
+            () = classes => Err(anyhow!("the provider's control loop ended")),
         }
     };
     tokio::spawn(server.serve(metrics, readiness.clone(), shutdown.clone()));

@@ -46,19 +46,53 @@ spec:
                   format: int64
                   type: integer
                 type: array
+              firewallSelectors:
+                description: >-
+                  Finds further firewalls. Each entry must match at least one, and a server takes
+                  five in all.
+                items:
+                  description: Finds resources of the Hetzner project by name, by labels, or by both.
+                  properties:
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: Labels that it must all have.
+                      type: object
+                    name:
+                      description: The exact name.
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give a name or labels
+                    rule: has(self.name) || (has(self.labels) && size(self.labels) > 0)
+                maxItems: 50
+                type: array
               imageSelector:
                 description: Which image servers boot. It is looked up for each architecture.
                 properties:
                   family:
-                    description: "The operating system: one of Hetzner's `ubuntu` images, or a `talos` snapshot in the project."
+                    description: "The operating system: one of Hetzner's `ubuntu` or `debian` images, a `talos` snapshot in the project, or a `custom` snapshot of anything else."
                     enum:
                     - talos
                     - ubuntu
+                    - debian
+                    - custom
                     type: string
+                  ids:
+                    description: "The very images to use, whatever their descriptions: one id for each architecture."
+                    items:
+                      format: int64
+                      minimum: 1
+                      type: integer
+                    maxItems: 2
+                    minItems: 1
+                    type: array
                   selector:
                     additionalProperties:
                       type: string
-                    description: Labels that the image must all have.
+                    description: >-
+                      Labels that the image must all have. With these, only the project's snapshots
+                      are searched.
                     type: object
                   version:
                     description: A version that the image's description must name, such as `24.04`.
@@ -66,6 +100,13 @@ spec:
                 required:
                 - family
                 type: object
+                x-kubernetes-validations:
+                - message: ids leaves nothing for version or selector to choose; remove them
+                  rule: "!has(self.ids) || !(has(self.version) || has(self.selector))"
+                - message: the family custom needs ids or a selector
+                  rule: >-
+                    self.family != 'custom' || has(self.ids) || (has(self.selector) &&
+                    size(self.selector) > 0)
               kubelet:
                 description: >-
                   The settings that the user data gives the kubelet. They only tell how much room
@@ -127,10 +168,27 @@ spec:
                 minItems: 1
                 type: array
               networkID:
-                description: The id of the private network that every server is attached to.
+                description: >-
+                  The id of the private network that every server is attached to. With neither
+                  this nor `networkSelector`, servers have only their public addresses.
                 format: int64
                 minimum: 1
                 type: integer
+              networkSelector:
+                description: Finds the private network instead of `networkID`. Exactly one must match.
+                properties:
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that it must all have.
+                    type: object
+                  name:
+                    description: The exact name.
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: give a name or labels
+                  rule: has(self.name) || (has(self.labels) && size(self.labels) > 0)
               placementGroupIDs:
                 description: >-
                   The ids of existing placement groups to use, instead of groups created for each
@@ -156,6 +214,31 @@ spec:
                   format: int64
                   type: integer
                 type: array
+              sshKeySelectors:
+                description: Finds further SSH keys. Each entry must match at least one.
+                items:
+                  description: Finds resources of the Hetzner project by name, by labels, or by both.
+                  properties:
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: Labels that it must all have.
+                      type: object
+                    name:
+                      description: The exact name.
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give a name or labels
+                    rule: has(self.name) || (has(self.labels) && size(self.labels) > 0)
+                maxItems: 50
+                type: array
+              subnet:
+                description: >-
+                  The IP range of the subnet that servers join, such as `10.0.1.0/24`. When left
+                  out, Hetzner takes the network's last one.
+                pattern: ^([0-9]{1,3}\.){3}[0-9]{1,3}/[0-9]{1,2}$
+                type: string
               userData:
                 description: "What a new server is given, unchanged, to join the cluster: a cloud-init file or a Talos machine configuration. Anyone who can read the class can read it, so prefer `userDataSecretRef`."
                 type: string
@@ -185,11 +268,18 @@ spec:
             required:
             - imageSelector
             - locations
-            - networkID
             type: object
             x-kubernetes-validations:
             - message: placementGroupIDs contradicts placementGroupStrategy none; remove one of the two
               rule: "!has(self.placementGroupIDs) || self.placementGroupStrategy != 'none'"
+            - message: networkID and networkSelector both name the network; remove one of the two
+              rule: "!has(self.networkID) || !has(self.networkSelector)"
+            - message: subnet needs a network; add networkID or networkSelector
+              rule: has(self.networkID) || has(self.networkSelector) || !has(self.subnet)
+            - message: a server cannot start without any address; add networkID or enable a public IP
+              rule: >-
+                has(self.networkID) || has(self.networkSelector) || self.enablePublicIPv4 ||
+                self.enablePublicIPv6
           status:
             description: Whether what the class names exists in the Hetzner project.
             properties:
@@ -239,6 +329,40 @@ spec:
                   - type
                   type: object
                 type: array
+              observedSizes:
+                description: >-
+                  What Nodes of this class have really had. New servers are planned with these
+                  figures.
+                items:
+                  description: What the newest Node of one server type has reported.
+                  properties:
+                    allocatable:
+                      additionalProperties:
+                        type: string
+                      description: Its allocatable resources, less the requests of its static pods.
+                      type: object
+                    capacity:
+                      additionalProperties:
+                        type: string
+                      description: Its capacity.
+                      type: object
+                    imageID:
+                      description: The image that it ran. The entry holds only for that one.
+                      format: int64
+                      type: integer
+                    orderedAt:
+                      description: When its server was ordered, in RFC 3339.
+                      type: string
+                    serverType:
+                      description: Such as `cx33`.
+                      type: string
+                    userDataHash:
+                      description: >-
+                        A hash of its user data, or of the name of the Secret with that. The entry
+                        holds only for the same.
+                      type: string
+                  type: object
+                type: array
               resolvedImages:
                 description: The image that `imageSelector` finds, for each architecture that has one.
                 items:
@@ -247,6 +371,12 @@ spec:
                     architecture:
                       description: "The architecture in Hetzner's words: `x86` or `arm`."
                       type: string
+                    diskGB:
+                      description: >-
+                        The smallest disk that it fits on, in GB. Types with a smaller one are not
+                        offered.
+                      format: int64
+                      type: integer
                     imageID:
                       description: Hetzner's id of the image.
                       format: int64
@@ -255,6 +385,22 @@ spec:
                   - architecture
                   - imageID
                   type: object
+                type: array
+              selectedFirewallIDs:
+                description: The firewalls that `firewallSelectors` finds.
+                items:
+                  format: int64
+                  type: integer
+                type: array
+              selectedNetworkID:
+                description: The network that `networkSelector` finds.
+                format: int64
+                type: integer
+              selectedSSHKeyIDs:
+                description: The keys that `sshKeySelectors` finds.
+                items:
+                  format: int64
+                  type: integer
                 type: array
             type: object
         title: HCloudNodeClass

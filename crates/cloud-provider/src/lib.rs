@@ -17,11 +17,15 @@
 
 pub mod convert;
 mod error;
+mod machine;
 mod offering;
 mod provider;
+mod quota;
 mod vocabulary;
 
 pub use error::{LaunchError, ProviderError};
-pub use offering::{HourlyPrice, Offering};
-pub use provider::{ClassKind, ClassReadiness, CloudProvider, Deletion, Instance, NodeClassState};
+pub use machine::{Annotations, Conformance, Deletion, Instance, Machine, Marks, NodeSize};
+pub use offering::{HourlyPrice, Offering, Stock};
+pub use provider::{Change, ClassKind, ClassReadiness, CloudProvider, NodeClassState};
+pub use quota::{Quota, QuotaUnit};
 pub use vocabulary::{Vocabulary, VolumeCounts};

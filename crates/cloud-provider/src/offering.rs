@@ -65,6 +65,24 @@ pub struct Offering {
     pub allocatable: Resources,
     /// Everything that the machine adds to the bill.
     pub price: HourlyPrice,
-    /// False while it is known to be sold out.
-    pub in_stock: bool,
+    /// Whether an order would be served.
+    pub stock: Stock,
+}
+
+/// What is known of an [`Offering`]'s stock, the best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stock {
+    /// Nothing speaks against it.
+    Available,
+    /// It is said to be sold out, or was a while ago. Only an order can tell.
+    Doubtful,
+    /// It is not worth an order.
+    SoldOut,
+}
+
+impl Offering {
+    /// Whether it is worth an order.
+    pub fn may_be_in_stock(&self) -> bool {
+        self.stock != Stock::SoldOut
+    }
 }

@@ -7,9 +7,12 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use jiff::Timestamp;
 use karpenter_types::{NodeClaim, NodeClassRef};
-use scheduling_requirements::{Labels, Resources};
+use scheduling_requirements::Labels;
 
-use crate::{LaunchError, Offering, ProviderError, Vocabulary};
+use crate::{
+    Annotations, Conformance, Deletion, Instance, LaunchError, Machine, Marks, NodeSize, Offering,
+    ProviderError, Quota, Vocabulary,
+};
 
 /// A cloud in which nodes can be launched.
 ///
@@ -25,14 +28,17 @@ pub trait CloudProvider: Send + Sync {
     /// The unit of time that is paid in full once it has begun, if there is one.
     fn billing_period(&self) -> Option<Duration>;
 
-    /// The most nodes that the cluster can have, those of others included.
-    fn node_limit(&self) -> Option<u32>;
+    /// The bounds that the cloud is known to put on the nodes.
+    fn quotas(&self) -> Vec<Quota>;
 
     /// The state of the class `name`, or `None` if there is no such class.
     fn node_class(&self, name: &str) -> Option<NodeClassState>;
 
-    /// Yields whenever the answer of [`node_class`](Self::node_class) may have changed.
-    fn class_changes(&self) -> BoxStream<'static, ()>;
+    /// The annotations that record on a claim what the class `name` is like now.
+    fn class_annotations(&self, name: &str) -> Annotations;
+
+    /// Yields whenever some of its answers may have changed.
+    fn changes(&self) -> BoxStream<'static, Change>;
 
     /// Everything that the class `name` can launch, sold out or not, in a stable order.
     async fn offerings(&self, name: &str) -> Result<Vec<Arc<Offering>>, ProviderError>;
@@ -40,6 +46,10 @@ pub trait CloudProvider: Send + Sync {
     /// Shows it a Node that the cloud controller manager has finished with, from which it may
     /// learn how new Nodes will be labelled.
     fn observe_node(&self, provider_id: &str, created: Timestamp, labels: &Labels);
+
+    /// Shows it the newest Node of each class, type and image. Says whether that has changed the
+    /// sizes of its offerings.
+    fn observe_sizes(&self, sizes: &[NodeSize<'_>]) -> bool;
 
     /// Corrects the labels predicted at launch by what the cloud put on the real Node.
     fn correct_labels(&self, predicted: &mut Labels, node: &Labels);
@@ -54,6 +64,19 @@ pub trait CloudProvider: Send + Sync {
     /// Deletes the machine of `claim`, also one whose launch was never recorded, and never one
     /// that is not ours. Call it until it answers [`Deletion::Gone`].
     async fn delete(&self, claim: &NodeClaim) -> Result<Deletion, ProviderError>;
+
+    /// Marks the machine of a launched `claim` as this cluster's, and returns what the claim lacks
+    /// because another program launched it. It costs no request unless there is something to do.
+    async fn take_over(&self, claim: &NodeClaim) -> Result<Marks, ProviderError>;
+
+    /// Compares the machine of a launched `claim`, as it was last seen, with its class.
+    fn conformance(&self, claim: &NodeClaim) -> Conformance;
+
+    /// The machines as they were last seen. One may be missing, or gone since.
+    fn machines(&self) -> Vec<Machine>;
+
+    /// Starts to delete a machine that has no claim, if a fresh look shows that it is certainly ours.
+    async fn delete_orphan(&self, provider_id: &str) -> Result<(), ProviderError>;
 }
 
 /// The API group and kind of a provider's node classes.
@@ -104,26 +127,13 @@ pub enum ClassReadiness {
     },
 }
 
-/// A machine that was launched for a claim.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Instance {
-    /// What its Node will have in `spec.providerID`.
-    pub provider_id: String,
-    /// The image that it runs, if that is known.
-    pub image_id: Option<String>,
-    /// The labels to put on the claim and its Node.
-    pub labels: Labels,
-    /// What the machine has.
-    pub capacity: Resources,
-    /// What pods may use of that.
-    pub allocatable: Resources,
-}
-
-/// How far the deletion of a machine has come.
+/// What a provider has news of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Deletion {
-    /// The machine may still exist.
-    InProgress,
-    /// The machine is confirmed not to exist.
-    Gone,
+pub enum Change {
+    /// The answers about node classes.
+    Classes,
+    /// An offering that was in doubt has turned out to be in stock.
+    Stock,
+    /// The machines have been listed.
+    Machines,
 }

@@ -52,7 +52,7 @@ impl Vocabulary {
     }
 
     /// The offerings that `claim` allows and that hold its requests, in the order in which to try
-    /// them: those in stock first, each group from the cheapest.
+    /// them: from the cheapest, the surest first among equals, and those that are sold out last.
     pub fn choices(
         &self,
         claim: &NodeClaim,
@@ -66,7 +66,7 @@ impl Vocabulary {
 
         let mut choices = offerings.to_vec();
         choices.retain(|each| wanted.matches(&each.labels) && requests.fits_in(&each.allocatable));
-        choices.sort_by_key(|each| (!each.in_stock, each.price));
+        choices.sort_by_key(|each| (!each.may_be_in_stock(), each.price, each.stock));
         Ok(choices)
     }
 }

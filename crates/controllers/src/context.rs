@@ -1,17 +1,19 @@
 //! What all the loops share.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use cloud_provider::CloudProvider;
-use cloud_provider::ProviderError;
-use k8s_openapi::api::core::v1::{Node, Pod};
+use cloud_provider::{CloudProvider, Marks, ProviderError};
+use k8s_openapi::api::core::v1::{Namespace, Node, Pod};
 use karpenter_types::conditions::{self, Status};
 use karpenter_types::names::condition::CLAIM_READY_INPUTS;
 use karpenter_types::{NodeClaim, NodePool};
 use kube::api::ListParams;
-use kube::runtime::reflector::Store;
+use kube::core::DeserializeGuard;
+use kube::runtime::reflector::{ObjectRef, Store};
 use kube::{Api, Client, Resource, ResourceExt};
-use operator_runtime::control::{Event, Events, OrGone, Trigger, patch_status};
+use operator_runtime::control::{Event, Events, OrGone, Trigger, patch, patch_status};
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::{Notify, watch};
@@ -59,6 +61,10 @@ pub(crate) struct Context {
     pub index_listed: watch::Receiver<bool>,
     /// Opens a batch, or keeps the open one from closing.
     pub batch: Notify,
+    /// Closes the batch at once, for pods that have been through one already.
+    pub hurry: Notify,
+    /// Brings the next audit forward.
+    pub audit: Notify,
     /// When holds were last lifted.
     pub last_wave: Mutex<Option<tokio::time::Instant>>,
     pub pool_trigger: Trigger,
@@ -87,6 +93,8 @@ impl Context {
             index: Mutex::new(Index::new()),
             index_listed: watches.index_listed.subscribe(),
             batch: Notify::new(),
+            hurry: Notify::new(),
+            audit: Notify::new(),
             last_wave: Mutex::new(None),
             pool_trigger: watches.pool_trigger.clone(),
             registrations: Mutex::default(),
@@ -115,6 +123,15 @@ impl Context {
         self.events.publish(object.object_ref(&()), event)
     }
 
+    /// For what concerns no one object. It is logged too, and both are repeated once an hour.
+    pub(crate) fn warn_of_cluster(&self, reason: &'static str, message: &str) {
+        let cluster = ObjectRef::<Namespace>::new("kube-system").into();
+        let event = Event::warning(reason, message).repeat_after(Duration::from_hours(1));
+        if self.events.publish(cluster, event) {
+            tracing::warn!(reason, "{message}");
+        }
+    }
+
     pub(crate) fn is_ours(&self, claim: &NodeClaim) -> bool {
         self.provider.class_kind().is_named_by(&claim.spec.node_class_ref)
     }
@@ -141,6 +158,11 @@ impl Context {
         Ok(self.api().get_opt(&name).await?.filter(|node| objects::is_node_of(claim, node)))
     }
 
+    /// Every claim as of now, and the name of each that cannot be read.
+    pub(crate) async fn list_claims(&self) -> Result<Vec<DeserializeGuard<NodeClaim>>> {
+        Ok(self.api().list(&ListParams::default()).await?.items)
+    }
+
     pub(crate) async fn pods_on(&self, node: &Node, freshness: Freshness) -> Result<Vec<Pod>> {
         let on_node = ListParams::default().fields(&format!("spec.nodeName={}", node.name_any()));
         let params = if freshness == Freshness::Cached { on_node.match_any() } else { on_node };
@@ -161,6 +183,28 @@ impl Context {
         conditions::roll_up_ready(&mut list, CLAIM_READY_INPUTS, stamp);
         if list != claim_conditions(claim) {
             *claim = patch_status(&self.api(), claim, json!({"conditions": list})).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn remove_condition(&self, claim: &NodeClaim, type_: &str) -> Result<()> {
+        let mut list = claim_conditions(claim).to_vec();
+        if conditions::remove(&mut list, type_) {
+            patch_status(&self.api(), claim, json!({"conditions": list})).await?;
+        }
+        Ok(())
+    }
+
+    /// Puts `marks` on `claim`, unless it has them.
+    pub(crate) async fn mark(&self, claim: &mut NodeClaim, marks: Marks) -> Result<()> {
+        let Marks { labels, mut annotations } = marks;
+        let labels = labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let labels: BTreeMap<_, _> =
+            labels.filter(|(key, _)| !claim.labels().contains_key(*key)).collect();
+        annotations.retain(|key, value| claim.annotations().get(key) != Some(value));
+        if !labels.is_empty() || !annotations.is_empty() {
+            let changes = json!({"metadata": {"labels": labels, "annotations": annotations}});
+            *claim = patch(&self.api(), claim, changes).await?;
         }
         Ok(())
     }

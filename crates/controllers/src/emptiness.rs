@@ -5,22 +5,22 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Node;
-use karpenter_types::conditions::{self, Status};
+use k8s_openapi::api::core::v1::{Node, Pod};
+use karpenter_types::conditions::Status;
 use karpenter_types::names::annotation::DO_NOT_DISRUPT;
 use karpenter_types::names::condition::DISRUPTION_REASON;
 use karpenter_types::names::taint::DISRUPTED;
 use karpenter_types::{DisruptionReason, NodeClaim};
 use kube::ResourceExt;
 use kube::runtime::reflector::ObjectRef;
-use operator_runtime::control::{Event, patch, patch_status};
+use operator_runtime::control::{Event, patch};
 use planner::{RemovalPolicy, Role, Verdict};
 use scheduling_requirements::keys;
 use serde_json::json;
 
 use crate::context::{Context, Freshness, Result};
 use crate::index::pod::{self, Protection};
-use crate::objects::{self, claim_conditions, deleted, disrupted_taints, has_taint};
+use crate::objects::{self, deleted, disrupted_taints, has_taint};
 use crate::view::{self, View};
 
 const CONCURRENT_REMOVALS: usize = 8;
@@ -108,18 +108,26 @@ fn has_candidates(context: &Context) -> bool {
     context.nodes.find(is_idle).is_some()
 }
 
-/// Taint first and look second, so that no pod can slip in between the look and the delete.
-async fn remove(context: &Context, claim: &NodeClaim, node: &Node) -> Result<Option<Node>> {
+/// Taints `node` and returns it, unless it is protected or has a pod that `is_wanted`. The taint
+/// comes first and the look second, so that no pod can slip in between the look and the delete.
+pub(crate) async fn close_if_empty(
+    context: &Context,
+    node: &Node,
+    is_wanted: impl Fn(&Pod) -> bool,
+) -> Result<Option<Node>> {
     let node = set_tainted(context, node, true).await?;
     let now = Timestamp::now();
     let pods = context.pods_on(&node, Freshness::Exact).await?;
-    let is_wanted = pods
-        .iter()
-        .any(|each| pod::role(each) == Role::Workload || Protection::of(each).holds_at(now));
-    if is_wanted || objects::annotation(&node, DO_NOT_DISRUPT) == Some("true") {
+    let is_needed = pods.iter().any(|each| is_wanted(each) || Protection::of(each).holds_at(now));
+    if is_needed || objects::annotation(&node, DO_NOT_DISRUPT) == Some("true") {
         return set_tainted(context, &node, false).await.map(|_| None);
     }
+    Ok(Some(node))
+}
 
+async fn remove(context: &Context, claim: &NodeClaim, node: &Node) -> Result<Option<Node>> {
+    let is_workload = |each: &Pod| pod::role(each) == Role::Workload;
+    let Some(node) = close_if_empty(context, node, is_workload).await? else { return Ok(None) };
     let (mut claim, reason) = (claim.clone(), DisruptionReason::Empty.as_str());
     context.set_condition(&mut claim, DISRUPTION_REASON, Status::True, reason, "").await?;
     context.delete_claim(&claim, "empty").await?;
@@ -145,14 +153,11 @@ async fn reopen_abandoned(context: &Context) {
 async fn reopen(context: &Context, seen: &NodeClaim, node: &Node) -> Result<()> {
     let current = context.api::<NodeClaim>().get_opt(&seen.name_any()).await?;
     let Some(claim) = current.filter(|claim| deleted(claim).is_none()) else { return Ok(()) };
-    let mut list = claim_conditions(&claim).to_vec();
-    if conditions::remove(&mut list, DISRUPTION_REASON) {
-        patch_status(&context.api(), &claim, json!({"conditions": list})).await?;
-    }
+    context.remove_condition(&claim, DISRUPTION_REASON).await?;
     set_tainted(context, node, false).await.map(drop)
 }
 
-async fn set_tainted(context: &Context, node: &Node, tainted: bool) -> Result<Node> {
+pub(crate) async fn set_tainted(context: &Context, node: &Node, tainted: bool) -> Result<Node> {
     Ok(patch(&context.api(), node, json!({"spec": {"taints": disrupted_taints(node, tainted)}}))
         .await?)
 }

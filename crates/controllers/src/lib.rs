@@ -15,6 +15,7 @@
 //! # }
 //! ```
 
+mod audit;
 mod context;
 mod emptiness;
 mod index;
@@ -75,6 +76,7 @@ pub fn run(
                 provisioning::run(context),
                 steering::run(context),
                 emptiness::run(context),
+                audit::run(context),
                 queues.claims.run(context.claims.clone(), retry, |claim| lifecycle::reconcile(
                     context, claim
                 )),

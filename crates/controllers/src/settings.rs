@@ -11,6 +11,8 @@ pub struct Settings {
     pub billing_aware: bool,
     /// Whether to guide kube-scheduler to the planned nodes, by holding them and nominating pods.
     pub steering: bool,
+    /// Whether to delete machines of this cluster that have no claim.
+    pub collects_orphans: bool,
     /// How strictly to read the soft parts of pods and pools.
     pub policy: Policy,
     /// A batch of pods closes when no new one has come for this long.
@@ -19,6 +21,14 @@ pub struct Settings {
     pub batch_max: Duration,
     /// How often pods that are still pending are planned again.
     pub replan: Duration,
+    /// How long a batch tries offerings that are probably sold out before it settles for sure ones.
+    pub stock_search: Duration,
+    /// How often claims are compared with their machines, pools and classes. It costs no request.
+    pub audit: Duration,
+    /// How long a machine must have been seen without a claim before it is deleted.
+    pub orphan_grace: Duration,
+    /// The time in which at most three orphans, or a tenth of the fleet, are deleted.
+    pub orphan_window: Duration,
     /// A claim is given up when its launch still fails this long after it was created.
     pub launch_timeout: Duration,
     /// A claim is given up when its Node has not joined this long after the launch.
@@ -53,10 +63,15 @@ impl Default for Settings {
         Self {
             billing_aware: true,
             steering: true,
+            collects_orphans: true,
             policy: Policy::default(),
             batch_idle: Duration::from_secs(1),
             batch_max: Duration::from_secs(10),
             replan: Duration::from_secs(10),
+            stock_search: Duration::from_secs(5),
+            audit: Duration::from_secs(30),
+            orphan_grace: Duration::from_mins(30),
+            orphan_window: Duration::from_hours(1),
             launch_timeout: Duration::from_mins(5),
             registration_timeout: Duration::from_mins(15),
             initialization_timeout: Duration::from_mins(30),
@@ -80,6 +95,10 @@ impl Settings {
     pub fn timings(&mut self) -> Vec<(&'static str, &mut Duration)> {
         vec![
             ("replan", &mut self.replan),
+            ("stock-search", &mut self.stock_search),
+            ("audit", &mut self.audit),
+            ("orphan-grace", &mut self.orphan_grace),
+            ("orphan-window", &mut self.orphan_window),
             ("launch", &mut self.launch_timeout),
             ("registration", &mut self.registration_timeout),
             ("initialization", &mut self.initialization_timeout),

@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 
+use cloud_provider::Change;
 use futures::StreamExt;
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::{Node, Pod};
@@ -79,7 +80,7 @@ impl Watches {
         tokio::join!(
             pods,
             daemon_sets,
-            follow_classes(context),
+            follow_provider(context),
             Box::pin(self.lookups.run(client.clone())),
             self.claims
                 .run(client.clone(), |old, new| claim_changed(context, claims, nodes, old, new)),
@@ -111,7 +112,16 @@ fn claim_changed(
     if let Some(pool) = label(claim, keys::NODE_POOL) {
         context.pool_trigger.push(pool);
     }
-    if old.map(deleted) != new.map(deleted) && deleted(claim).is_some() || new.is_none() {
+    let has_just_gone =
+        new.is_none() || (old.map(deleted) != new.map(deleted) && deleted(claim).is_some());
+    let has_just_stalled =
+        !old.is_some_and(objects::launch_has_failed) && objects::launch_has_failed(claim);
+    if claim_provider_id(claim).is_none()
+        && has_just_gone
+        && old.is_some_and(|old| deleted(old).is_none())
+    {
+        context.hurry.notify_one();
+    } else if has_just_gone || has_just_stalled {
         context.batch.notify_one();
     }
     if new.is_none() {
@@ -143,16 +153,28 @@ fn pool_changed(context: &Context, old: Option<&NodePool>, new: Option<&NodePool
     context.pool_trigger.push(&pool.name_any());
     if old.map(|pool| &pool.spec) != new.map(|pool| &pool.spec) {
         context.batch.notify_one();
+        context.audit.notify_one();
     }
     if new.is_none() {
         context.registrations.lock().forget(&pool.name_any());
     }
 }
 
-async fn follow_classes(context: &Context) {
-    let mut changes = pin!(context.provider.class_changes());
-    while changes.next().await.is_some() {
-        context.pools.state().iter().for_each(|pool| context.pool_trigger.push(&pool.name_any()));
-        context.batch.notify_one();
+async fn follow_provider(context: &Context) {
+    let mut changes = pin!(context.provider.changes());
+    while let Some(change) = changes.next().await {
+        match change {
+            Change::Classes => {
+                context
+                    .pools
+                    .state()
+                    .iter()
+                    .for_each(|pool| context.pool_trigger.push(&pool.name_any()));
+                context.batch.notify_one();
+                context.audit.notify_one();
+            }
+            Change::Stock => context.hurry.notify_one(),
+            Change::Machines => context.audit.notify_one(),
+        }
     }
 }

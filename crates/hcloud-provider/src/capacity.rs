@@ -60,14 +60,38 @@ pub(crate) fn allocatable(
         reserved.add(&Resources::from_iter([(resource, amount)]));
     }
 
-    let maps = [&kubelet.system_reserved, &kubelet.kube_reserved, &kubelet.eviction_hard];
-    if maps.iter().all(|map| map.is_empty()) {
-        if class.image_selector.family == ImageFamily::Talos {
-            reserved.add(&Resources::from_iter(TALOS_RESERVED));
-        }
-        reserved.raise_to(&Resources::from_iter([(MEMORY, LEAST_SYSTEM_MEMORY)]));
+    if !has_reservations(class) && class.image_selector.family == ImageFamily::Talos {
+        reserved.add(&Resources::from_iter(TALOS_RESERVED));
     }
-    Ok(capacity.minus(&reserved))
+    let mut allocatable = capacity.minus(&reserved);
+    leave_system_memory(class, capacity, &mut allocatable);
+    Ok(allocatable)
+}
+
+pub(crate) fn leave_system_memory(
+    class: &HCloudNodeClassSpec,
+    capacity: &Resources,
+    allocatable: &mut Resources,
+) {
+    if !has_reservations(class) {
+        let most = (capacity.get(MEMORY) - LEAST_SYSTEM_MEMORY).max(Quantity::ZERO);
+        allocatable.set(MEMORY, allocatable.get(MEMORY).min(most));
+    }
+}
+
+/// Whether a server of this type can report `capacity`. One that was resized by hand does not.
+pub(crate) fn is_plausible(server_type: &ServerType, capacity: &Resources) -> bool {
+    let nominal = Quantity::from_mebibytes(whole(server_type.memory * 1024.0));
+    capacity.get(CPU) == Quantity::from_units(server_type.cores.into())
+        && (capacity.get(MEMORY) * 2 > nominal && capacity.get(MEMORY) <= nominal)
+}
+
+fn has_reservations(class: &HCloudNodeClassSpec) -> bool {
+    let maps = class
+        .kubelet
+        .iter()
+        .flat_map(|it| [&it.system_reserved, &it.kube_reserved, &it.eviction_hard]);
+    maps.flatten().next().is_some()
 }
 
 fn amounts(field: &str, listed: &BTreeMap<String, String>) -> Result<Resources, InvalidField> {
@@ -87,7 +111,7 @@ fn threshold(text: &str, capacity: Quantity) -> Option<Quantity> {
 }
 
 #[expect(clippy::cast_possible_truncation, reason = "rounding down is the point, and it saturates")]
-fn whole(amount: f64) -> i64 {
+pub(crate) fn whole(amount: f64) -> i64 {
     amount.max(0.0) as i64
 }
 

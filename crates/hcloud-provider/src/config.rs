@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use pricing_cache::Pauses;
+
 use crate::ClusterName;
 
 /// The settings of a [`HcloudProvider`](crate::HcloudProvider).
@@ -15,10 +17,14 @@ pub struct Config {
     pub order_settles: Duration,
     /// How long a server may take to start. One from a large snapshot takes minutes.
     pub start_timeout: Duration,
-    /// How often an adopted server is asked whether it has started.
-    pub adoption_poll: Duration,
-    /// How long an offering that was refused is left alone.
+    /// How long an offering is left alone after a first refusal. That doubles three times.
     pub sold_out_for: Duration,
+    /// The first pause after any other refusal that will not pass by itself. It doubles six times.
+    pub refused_for: Duration,
+    /// How often the cluster's servers are listed.
+    pub server_list: Duration,
+    /// How long an empty placement group is kept.
+    pub group_grace: Duration,
     /// How often a ready node class is checked again.
     pub class_recheck: Duration,
 }
@@ -31,10 +37,17 @@ impl Config {
             network_server_limit: Some(100),
             order_settles: Duration::from_mins(1),
             start_timeout: Duration::from_mins(20),
-            adoption_poll: Duration::from_secs(5),
+            refused_for: Duration::from_secs(5),
+            server_list: Duration::from_mins(3),
+            group_grace: Duration::from_secs(10),
             sold_out_for: Duration::from_mins(5),
             class_recheck: Duration::from_mins(5),
         }
+    }
+
+    /// For a refusal that will not pass by itself.
+    pub(crate) fn lasting_pauses(&self) -> Pauses {
+        Pauses { first: self.refused_for, longest: self.refused_for.saturating_mul(64) }
     }
 
     /// The durations by name, to be set from a command line.
@@ -42,7 +55,9 @@ impl Config {
         vec![
             ("order-settles", &mut self.order_settles),
             ("server-start", &mut self.start_timeout),
-            ("adoption-poll", &mut self.adoption_poll),
+            ("refused", &mut self.refused_for),
+            ("server-list", &mut self.server_list),
+            ("group-grace", &mut self.group_grace),
             ("sold-out", &mut self.sold_out_for),
             ("class-recheck", &mut self.class_recheck),
         ]

@@ -15,7 +15,7 @@ pub const CLASS_KIND: ClassKind = ClassKind { group: names::GROUP, kind: names::
 pub const CSI_DRIVER: &str = "csi.hetzner.cloud";
 const VOLUMES_PER_SERVER: u32 = 16;
 
-const CPU_TYPE: &str = "karpenter.hetzner.cloud/cpu-type";
+pub(crate) const CPU_TYPE: &str = "karpenter.hetzner.cloud/cpu-type";
 const SERVER_FAMILY: &str = "karpenter.hetzner.cloud/server-family";
 const CSI_LOCATION: &str = "csi.hetzner.cloud/location";
 const PROVIDED_BY: &str = "instance.hetzner.cloud/provided-by";

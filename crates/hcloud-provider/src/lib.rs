@@ -18,14 +18,19 @@
 mod capacity;
 mod class;
 mod config;
+mod conformance;
 mod delete;
 mod failure;
+mod inventory;
 mod labels;
 mod launch;
 mod ownership;
 mod price_list;
 mod provider;
+mod quotas;
+mod sizes;
 mod telemetry;
+mod upkeep;
 
 pub use config::Config;
 pub use labels::{CLASS_KIND, CSI_DRIVER, InvalidZoneLabel, ZoneLabel, vocabulary};

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use hcloud_api::{Labels, Server, ServerId};
+use cloud_provider::Machine;
+use hcloud_api::{InvalidLabel, LabelSelector, Labels, Server, ServerId};
+use jiff::SignedDuration;
 use karpenter_types::NodeClaim;
 use kube::ResourceExt;
 use scheduling_requirements::keys;
@@ -13,6 +15,8 @@ const CLUSTER: &str = "karpenter.sh/cluster";
 const NODE_CLAIM: &str = "karpenter.sh/nodeclaim";
 /// Tells apart two clusters that have the same name.
 const CLUSTER_UID: &str = "karpenter.hetzner.cloud/cluster-uid";
+/// How far the clocks of Hetzner and the API server may be apart.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
 const PROVIDER_ID_PREFIX: &str = "hcloud://";
 
 /// The name under which a cluster's servers are labelled.
@@ -64,18 +68,75 @@ impl Owner {
         labels
     }
 
-    /// Enough for a server that a claim names by its id. The UID is not compared, since it changes
-    /// when a cluster is restored from a backup.
-    pub(crate) fn manages(&self, server: &Server) -> bool {
-        label(server, MANAGED_BY.0) == Some(MANAGED_BY.1)
-            && label(server, CLUSTER) == Some(&self.cluster.0)
+    /// Whether we set the label `key` of a server, whatever its class says.
+    pub(crate) fn sets(key: &str) -> bool {
+        [MANAGED_BY.0, CLUSTER, CLUSTER_UID, NODE_CLAIM, keys::NODE_POOL].contains(&key)
     }
 
-    /// What a server that was found only by its name must show.
-    pub(crate) fn ordered_for(&self, claim: &NodeClaim, server: &Server) -> bool {
-        self.manages(server)
-            && label(server, NODE_CLAIM) == claim.metadata.name.as_deref()
-            && label(server, CLUSTER_UID).is_none_or(|uid| uid == self.uid)
+    /// Never by UID, which would hide the servers that are yet to be stamped with it.
+    pub(crate) fn selector(&self) -> Result<LabelSelector, InvalidLabel> {
+        LabelSelector::new().equals(MANAGED_BY.0, MANAGED_BY.1)?.equals(CLUSTER, &self.cluster.0)
+    }
+
+    /// `labels` with our UID.
+    pub(crate) fn stamped(&self, labels: &Labels) -> Labels {
+        let mut labels = labels.clone();
+        labels.insert(CLUSTER_UID.to_owned(), self.uid.clone());
+        labels
+    }
+
+    pub(crate) fn standing(&self, labels: &Labels) -> Standing {
+        let label = |key| labels.get(key).map(String::as_str);
+        if label(MANAGED_BY.0) != Some(MANAGED_BY.1) || label(CLUSTER) != Some(&self.cluster.0) {
+            return Standing::Foreign;
+        }
+        match label(CLUSTER_UID) {
+            None => Standing::Unstamped,
+            Some(uid) if uid == self.uid => Standing::Ours,
+            Some(_) => Standing::Namesake,
+        }
+    }
+
+    /// Whether a server that was found only by its name is that of `claim`. A Node in this cluster
+    /// proves it even after a restore from a backup, which changes our UID and may drop the status.
+    pub(crate) fn ordered_for(&self, claim: &NodeClaim, server: &Server, has_joined: bool) -> bool {
+        let is_younger = |claim: jiff::Timestamp| claim.duration_since(server.created) < CLOCK_SKEW;
+        server.labels.get(NODE_CLAIM) == claim.metadata.name.as_ref()
+            && match self.standing(&server.labels) {
+                Standing::Ours => true,
+                Standing::Unstamped => {
+                    has_joined || claim.creation_timestamp().is_some_and(|it| is_younger(it.0))
+                }
+                Standing::Namesake => has_joined,
+                Standing::Foreign => false,
+            }
+    }
+
+    pub(crate) fn machine(&self, server: &Server) -> Machine {
+        Machine {
+            provider_id: provider_id(server.id),
+            name: server.name.clone(),
+            claim: server.labels.get(NODE_CLAIM).cloned(),
+            is_certainly_ours: self.standing(&server.labels) == Standing::Ours,
+        }
+    }
+}
+
+/// What the labels of a server or a placement group say of its owner. A server that a claim names
+/// by its id is ours with any but [`Standing::Foreign`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Ours,
+    /// Our cluster's name and no UID, as the Go provider leaves it.
+    Unstamped,
+    /// Our cluster's name and another UID.
+    Namesake,
+    Foreign,
+}
+
+impl Standing {
+    pub(crate) fn may_be_ours(self) -> bool {
+        matches!(self, Self::Ours | Self::Unstamped)
     }
 }
 
@@ -83,12 +144,13 @@ pub(crate) fn pool_of(claim: &NodeClaim) -> Option<&str> {
     claim.labels().get(keys::NODE_POOL).map(String::as_str)
 }
 
-fn label<'a>(server: &'a Server, key: &str) -> Option<&'a str> {
-    server.labels.get(key).map(String::as_str)
-}
-
 pub(crate) fn provider_id(server: ServerId) -> String {
     format!("{PROVIDER_ID_PREFIX}{server}")
+}
+
+/// The server that the status of `claim` names.
+pub(crate) fn recorded_id(claim: &NodeClaim) -> Option<ServerId> {
+    server_id(claim.status.as_ref()?.provider_id.as_deref()?)
 }
 
 /// `None` for a dedicated machine or another cloud's.

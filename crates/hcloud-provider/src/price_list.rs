@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cloud_provider::convert::InvalidField;
-use cloud_provider::{HourlyPrice, Offering, ProviderError};
+use cloud_provider::{HourlyPrice, Offering, ProviderError, Stock};
 use hcloud_api::{Client, Price, ServerType, recorded};
 use jiff::Timestamp;
 use nodeclass_types::HCloudNodeClassSpec;
@@ -55,6 +55,10 @@ impl PriceList {
         ))
     }
 
+    pub(crate) fn server_type(&self, name: &str) -> Option<&ServerType> {
+        self.server_types.iter().find(|each| each.name == name)
+    }
+
     pub(crate) fn network_zone(&self, location: &str) -> Option<&str> {
         self.locations.get(location).map(|location| location.network_zone.as_str())
     }
@@ -89,7 +93,7 @@ impl PriceList {
                     capacity: capacity.clone(),
                     allocatable: allocatable.clone(),
                     price: prices.map(|price| HourlyPrice::from_nanos(price.nanos())).sum(),
-                    in_stock: place.available,
+                    stock: if place.available { Stock::Available } else { Stock::SoldOut },
                 });
             }
         }
@@ -127,9 +131,7 @@ impl PriceSource for LivePrices {
                 ipv4.map_or(recorded::PRIMARY_IPV4_HOURLY, |price| price.price_hourly.net);
             (location.name, Location { network_zone: location.network_zone, ipv4_hourly })
         };
-        // Orders succeed against the `available` flag and fail despite it, so only a refusal counts.
-        Ok(PriceList { server_types, locations: locations.into_iter().map(location).collect() }
-            .all_in_stock())
+        Ok(PriceList { server_types, locations: locations.into_iter().map(location).collect() })
     }
 }
 

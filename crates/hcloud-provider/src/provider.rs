@@ -1,41 +1,49 @@
 //! The provider's state, and its side of the trait.
 
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use cloud_provider::{
-    ClassKind, CloudProvider, Deletion, Instance, LaunchError, NodeClassState, Offering,
-    ProviderError, Vocabulary,
+    Annotations, Change, ClassKind, CloudProvider, Conformance, Deletion, Instance, LaunchError,
+    Machine, Marks, NodeClassState, NodeSize, Offering, ProviderError, Quota, Vocabulary,
 };
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use hcloud_api::{Priority, ServerId, ServerStatus};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
 use karpenter_types::NodeClaim;
+use kube::api::ListParams;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::{Api, ResourceExt};
-use nodeclass_types::{HCloudNodeClass, HCloudNodeClassSpec};
+use nodeclass_types::HCloudNodeClass;
 use operator_runtime::Readiness;
-use operator_runtime::control::{Clients, Mirror};
+use operator_runtime::control::{Clients, Mirror, Queue, Trigger};
 use parking_lot::Mutex;
-use pricing_cache::{Cooldowns, PriceCache};
-use scheduling_requirements::{Labels, keys};
-use tokio::sync::watch;
+use pricing_cache::{Cooldowns, Freshness, PriceCache};
+use scheduling_requirements::Labels;
+use tokio::sync::{Notify, watch};
 
-use crate::class::{self, UsableClass};
-use crate::launch::{PlacementGroups, Stock};
-use crate::ownership::{self, Owner};
+use crate::class::{self, Class};
+use crate::delete::{self, Deletions};
+use crate::inventory::Inventory;
+use crate::launch::{Lanes, Orders, PlacementGroups, StockOuts};
+use crate::ownership::{self, Owner, Standing};
 use crate::price_list::LivePrices;
-use crate::{CLASS_KIND, Config, PriceList, ZoneLabel, failure, labels, telemetry};
+use crate::quotas::Quotas;
+use crate::sizes::{Room, Sizes};
+use crate::{
+    CLASS_KIND, Config, PriceList, ZoneLabel, conformance, failure, labels, telemetry, upkeep,
+};
 
 const PRICES_MAX_AGE: Duration = Duration::from_hours(1);
 const PRICES_RETRY: Duration = Duration::from_secs(10);
 /// How long a server that was seen is taken to exist, which bounds the requests of a stuck drain.
 const PRESENCE_MEMORY: Duration = Duration::from_mins(1);
-
-/// How long after its start a claim's launch may still be repeated.
-const ORDER_MEMORY: Duration = Duration::from_hours(1);
+/// Longer than a listing of servers or a network's members is in use.
+const DEPARTURE_MEMORY: Duration = Duration::from_hours(1);
 
 /// Why the provider cannot start.
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +51,9 @@ pub enum StartError {
     /// The cluster's identity cannot be read.
     #[error("cannot read the namespace kube-system: {0}")]
     Cluster(Box<kube::Error>),
+    /// The claims cannot be listed.
+    #[error("cannot list NodeClaims: {0}")]
+    Claims(Box<kube::Error>),
     /// Hetzner does not know the token.
     #[error("Hetzner refuses the token: {0}")]
     Token(ProviderError),
@@ -55,15 +66,23 @@ pub struct HcloudProvider {
     pub(crate) config: Config,
     pub(crate) owner: Owner,
     pub(crate) classes: Store<HCloudNodeClass>,
-    pub(crate) class_changed: watch::Sender<()>,
-    pub(crate) stock: Stock,
+    /// The same by name, with what their checks found.
+    pub(crate) resolved: Mutex<BTreeMap<String, Arc<Class>>>,
+    pub(crate) recheck: Trigger,
+    pub(crate) inventory: Inventory,
+    pub(crate) orders: Orders,
+    pub(crate) lanes: Lanes,
+    pub(crate) stock: StockOuts,
+    pub(crate) quotas: Quotas,
     pub(crate) groups: PlacementGroups,
-    /// The claims whose last order may have produced a server that we have not seen.
-    pub(crate) unconfirmed: Cooldowns<String>,
-    /// The claims for which an order was accepted, or may have been.
-    pub(crate) ordered: Cooldowns<String>,
+    pub(crate) sizes: Sizes,
+    pub(crate) deletions: Deletions,
+    /// The claims whose server was just seen.
     pub(crate) present: Cooldowns<String>,
-    pub(crate) started: Timestamp,
+    /// The servers that this process has given its UID.
+    pub(crate) stamped: Mutex<HashSet<ServerId>>,
+    pub(crate) prices_outdated: Notify,
+    changes: [(Change, watch::Sender<()>); 3],
     prices: PriceCache<LivePrices>,
     vocabulary: Vocabulary,
     /// What the newest Node showed, and when that Node was created.
@@ -71,7 +90,7 @@ pub struct HcloudProvider {
 }
 
 impl HcloudProvider {
-    /// Checks both connections, and returns the provider with its control loop for node classes.
+    /// Checks both connections, and returns the provider with its control loop.
     /// It knows no class until that loop has opened its gate in `readiness`.
     pub async fn start(
         hcloud: hcloud_api::Client,
@@ -82,17 +101,35 @@ impl HcloudProvider {
         let namespace = Api::<Namespace>::all(clients.calls.clone()).get("kube-system").await;
         let uid =
             namespace.map_err(|error| StartError::Cluster(error.into()))?.uid().unwrap_or_default();
+        let claims = Api::<NodeClaim>::all(clients.calls.clone())
+            .list_metadata(&ListParams::default())
+            .await;
+        let inherited = match claims {
+            Ok(claims) => claims.iter().map(ResourceExt::name_any).collect(),
+            // The CRD is missing, which its watch will say.
+            Err(kube::Error::Api(status)) if status.code == 404 => HashSet::new(),
+            Err(error) => return Err(StartError::Claims(error.into())),
+        };
         let classes = Mirror::new(readiness.gate("hcloudnodeclasses"), |_| {});
+        let (recheck, queue) = Queue::new();
         let provider = Arc::new(Self {
             owner: Owner { cluster: config.cluster_name.clone(), uid },
             classes: classes.store(),
-            class_changed: watch::Sender::new(()),
-            stock: Stock::new(config.sold_out_for),
-            groups: PlacementGroups::default(),
-            unconfirmed: Cooldowns::new(config.order_settles),
-            ordered: Cooldowns::new(config.start_timeout + ORDER_MEMORY),
+            resolved: Mutex::default(),
+            recheck,
+            inventory: Inventory::new(DEPARTURE_MEMORY),
+            orders: Orders::new(&config, inherited),
+            lanes: Lanes::new(),
+            stock: StockOuts::new(config.sold_out_for),
+            quotas: Quotas::new(),
+            groups: PlacementGroups::new(),
+            sizes: Sizes::default(),
+            deletions: Deletions::default(),
             present: Cooldowns::new(PRESENCE_MEMORY),
-            started: Timestamp::now(),
+            stamped: Mutex::default(),
+            prices_outdated: Notify::new(),
+            changes: [Change::Classes, Change::Stock, Change::Machines]
+                .map(|it| (it, watch::Sender::new(()))),
             prices: PriceCache::new(LivePrices(hcloud.clone()), PRICES_MAX_AGE, PRICES_RETRY),
             vocabulary: labels::vocabulary(),
             zone_label: Mutex::new((ZoneLabel::default(), Timestamp::MIN)),
@@ -100,13 +137,20 @@ impl HcloudProvider {
             kube: clients.calls,
             config,
         });
+        let (prices, ()) =
+            tokio::join!(provider.prices(), upkeep::list_servers(&provider, Priority::Normal));
         // Any other failure may pass, and drains must go on meanwhile.
-        if let Some(error) =
-            provider.prices().await.err().filter(|error| error.reason == failure::UNAUTHORIZED)
-        {
+        if let Some(error) = prices.err().filter(|error| error.reason == failure::UNAUTHORIZED) {
             return Err(StartError::Token(error));
         }
-        Ok((Arc::clone(&provider), class::run(provider, classes, clients.watches)))
+        let shared = Arc::clone(&provider);
+        let run = async move {
+            tokio::select! {
+                () = class::run(&shared, classes, queue, clients.watches) => {}
+                () = upkeep::run(&shared) => {}
+            }
+        };
+        Ok((provider, run))
     }
 
     /// Returns once every node class has been listed.
@@ -115,38 +159,75 @@ impl HcloudProvider {
         _ = self.classes.wait_until_ready().await;
     }
 
+    /// The last price list. Only the first is waited for, so that no outage stalls a plan.
     pub(crate) async fn prices(&self) -> Result<Arc<PriceList>, ProviderError> {
+        match self.prices.latest() {
+            Some(prices) => {
+                telemetry::prices_served(Freshness::Cached);
+                Ok(prices)
+            }
+            None => self.refreshed_prices().await,
+        }
+    }
+
+    pub(crate) async fn refreshed_prices(&self) -> Result<Arc<PriceList>, ProviderError> {
         let (prices, freshness) = self.prices.get(Instant::now).await?;
         telemetry::prices_served(freshness);
         Ok(prices)
+    }
+
+    pub(crate) fn expire_prices(&self) {
+        self.prices.expire();
+        self.prices_outdated.notify_one();
+    }
+
+    pub(crate) fn announce(&self, change: Change) {
+        self.changes
+            .iter()
+            .filter(|(each, _)| *each == change)
+            .for_each(|(_, it)| it.send_replace(()));
+    }
+
+    pub(crate) fn record_gone(&self, id: ServerId) {
+        self.inventory.record_gone(id);
+        self.groups.vacate(id);
     }
 
     pub(crate) fn zone_label(&self) -> ZoneLabel {
         self.zone_label.lock().0
     }
 
-    pub(crate) fn class_spec(&self, name: &str) -> Option<HCloudNodeClassSpec> {
-        self.classes.get(&ObjectRef::new(name))?.spec.clone()
+    pub(crate) fn all_classes(&self) -> Vec<Arc<Class>> {
+        self.resolved.lock().values().cloned().collect()
     }
 
-    pub(crate) fn usable_class(&self, name: &str) -> Result<UsableClass, LaunchError> {
-        UsableClass::new(name, self.classes.get(&ObjectRef::new(name)).as_deref())
+    /// The class `name`, ready or not.
+    pub(crate) fn class(&self, name: &str) -> Result<Arc<Class>, LaunchError> {
+        let class = self.resolved.lock().get(name).cloned();
+        class.ok_or_else(|| class::not_ready(name, "does not exist or has no spec"))
     }
 
-    pub(crate) async fn offerings_of(
+    pub(crate) fn usable_class(&self, name: &str) -> Result<Arc<Class>, LaunchError> {
+        let class = self.class(name)?;
+        class.check_ready().map(|()| class)
+    }
+
+    pub(crate) fn offerings_of(
         &self,
-        class: &UsableClass,
+        class: &Class,
+        prices: &PriceList,
     ) -> Result<Vec<Arc<Offering>>, ProviderError> {
-        let offerings =
-            (self.prices().await?.offerings(&class.spec, self.zone_label(), Timestamp::now()))
-                .map_err(|error| ProviderError::new("InvalidNodeClass", error.to_string()))?;
-        let has_image = |offering: &Offering| {
-            offering.labels.get(keys::ARCH).is_some_and(|arch| class.image(arch).is_some())
+        let listed = (prices.offerings(&class.spec, self.zone_label(), Timestamp::now()))
+            .map_err(|error| ProviderError::new("InvalidNodeClass", error.to_string()))?;
+        let as_known = |listed: Offering| {
+            let size = prices.server_type(&listed.instance_type)?;
+            let stock = self.stock.of(class, &listed, class.image_for(size)?);
+            let expected = Room { capacity: listed.capacity, allocatable: listed.allocatable };
+            let Room { capacity, allocatable } =
+                self.sizes.corrected(class, prices, size, expected);
+            Some(Arc::new(Offering { capacity, allocatable, stock, ..listed }))
         };
-        let with_stock = |offering| {
-            Arc::new(Offering { in_stock: !self.stock.is_sold_out(&offering), ..offering })
-        };
-        Ok(offerings.into_iter().filter(has_image).map(with_stock).collect())
+        Ok(listed.into_iter().filter_map(as_known).collect())
     }
 }
 
@@ -164,34 +245,57 @@ impl CloudProvider for HcloudProvider {
         Some(Duration::from_hours(1))
     }
 
-    fn node_limit(&self) -> Option<u32> {
-        self.config.network_server_limit
+    fn quotas(&self) -> Vec<Quota> {
+        self.quotas.for_planning(self)
     }
 
     fn node_class(&self, name: &str) -> Option<NodeClassState> {
         self.classes.get(&ObjectRef::new(name)).map(|class| class::state(&class))
     }
 
-    fn class_changes(&self) -> BoxStream<'static, ()> {
-        let next = async |mut changes: watch::Receiver<()>| {
-            changes.changed().await.ok().map(|()| ((), changes))
+    fn class_annotations(&self, name: &str) -> Annotations {
+        self.class(name).map(|class| class.annotations()).unwrap_or_default()
+    }
+
+    fn changes(&self) -> BoxStream<'static, Change> {
+        let next = async |(change, mut news): (Change, watch::Receiver<()>)| {
+            news.changed().await.ok().map(|()| (change, (change, news)))
         };
-        stream::unfold(self.class_changed.subscribe(), next).boxed()
+        let each = self.changes.iter().map(|(change, news)| (*change, news.subscribe()));
+        stream::select_all(each.map(|state| stream::unfold(state, next).boxed())).boxed()
     }
 
     async fn offerings(&self, name: &str) -> Result<Vec<Arc<Offering>>, ProviderError> {
+        let prices = self.prices().await?;
         let class = self.usable_class(name);
-        self.offerings_of(
-            &class.map_err(|error| ProviderError::new("NodeClassNotReady", error.to_string()))?,
-        )
-        .await
+        let class =
+            class.map_err(|error| ProviderError::new("NodeClassNotReady", error.to_string()))?;
+        self.offerings_of(&class, &prices)
     }
 
     fn observe_node(&self, provider_id: &str, created: Timestamp, labels: &Labels) {
+        let Some(id) = ownership::server_id(provider_id) else { return };
+        let is_starting =
+            self.inventory.get(id).is_some_and(|it| it.status != ServerStatus::Running);
+        if is_starting && !self.inventory.has_joined(id) {
+            self.hcloud.poll_actions_soon();
+        }
+        self.inventory.record_joined(id);
         let mut newest = self.zone_label.lock();
-        if created >= newest.1 && ownership::server_id(provider_id).is_some() {
+        if created >= newest.1 {
             *newest = (ZoneLabel::seen_on(labels), created);
         }
+    }
+
+    fn observe_sizes(&self, sizes: &[NodeSize<'_>]) -> bool {
+        let Some(prices) = self.prices.latest() else { return false };
+        let mut has_changed = false;
+        for class in self.all_classes().iter().filter(|class| class.check_ready().is_ok()) {
+            let own: Vec<_> =
+                sizes.iter().filter(|it| it.claim.spec.node_class_ref.name == class.name).collect();
+            has_changed |= self.sizes.observe(class, &prices, &own);
+        }
+        has_changed
     }
 
     fn correct_labels(&self, predicted: &mut Labels, node: &Labels) {
@@ -203,10 +307,36 @@ impl CloudProvider for HcloudProvider {
     }
 
     async fn exists(&self, claim: &NodeClaim) -> Result<bool, ProviderError> {
-        crate::delete::exists(self, claim).await
+        delete::exists(self, claim).await
     }
 
     async fn delete(&self, claim: &NodeClaim) -> Result<Deletion, ProviderError> {
-        crate::delete::delete(self, claim).await
+        let deletion = delete::delete(self, claim).await?;
+        if deletion == Deletion::Gone {
+            self.orders.forget(claim);
+        }
+        Ok(deletion)
+    }
+
+    async fn take_over(&self, claim: &NodeClaim) -> Result<Marks, ProviderError> {
+        conformance::take_over(self, claim).await
+    }
+
+    fn conformance(&self, claim: &NodeClaim) -> Conformance {
+        conformance::of(self, claim)
+    }
+
+    fn machines(&self) -> Vec<Machine> {
+        let mut servers = self.inventory.all();
+        servers.retain(|server| {
+            server.status != ServerStatus::Deleting
+                && self.owner.standing(&server.labels) != Standing::Foreign
+        });
+        servers.sort_by_key(|server| server.id);
+        servers.iter().map(|server| self.owner.machine(server)).collect()
+    }
+
+    async fn delete_orphan(&self, provider_id: &str) -> Result<(), ProviderError> {
+        delete::delete_orphan(self, provider_id).await
     }
 }

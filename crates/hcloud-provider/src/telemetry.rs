@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hcloud_api::Observer;
+use hcloud_api::{Error, ErrorCode, Observer};
 use metrics::{counter, gauge, histogram};
 use pricing_cache::Freshness;
 
@@ -28,15 +28,31 @@ pub fn request_observer() -> Observer {
     })
 }
 
-pub(crate) fn server_created(succeeded: bool, took: Duration) {
-    counter!("karpenter_hetzner_server_create_total", "result" => result(succeeded)).increment(1);
-    if succeeded {
-        histogram!(CREATE_DURATION).record(took);
+pub(crate) fn server_created(took: Duration) {
+    counter!("karpenter_hetzner_server_create_total", "result" => "success").increment(1);
+    histogram!(CREATE_DURATION).record(took);
+}
+
+pub(crate) fn server_not_created(error: &Error) {
+    counter!("karpenter_hetzner_server_create_total", "result" => "error").increment(1);
+    counter!("karpenter_hetzner_server_create_errors_total", "code" => code(error)).increment(1);
+}
+
+pub(crate) fn server_deleted(error: Option<&Error>) {
+    let result = if error.is_none() { "success" } else { "error" };
+    counter!("karpenter_hetzner_server_delete_total", "result" => result).increment(1);
+    if let Some(error) = error {
+        counter!("karpenter_hetzner_server_delete_errors_total", "code" => code(error))
+            .increment(1);
     }
 }
 
-pub(crate) fn server_deleted(succeeded: bool) {
-    counter!("karpenter_hetzner_server_delete_total", "result" => result(succeeded)).increment(1);
+pub(crate) fn orphan_reclaimed() {
+    counter!("karpenter_hetzner_orphaned_servers_reclaimed_total").increment(1);
+}
+
+pub(crate) fn drift_detected(reason: &'static str) {
+    counter!("karpenter_hetzner_drift_detected_total", "reason" => reason).increment(1);
 }
 
 pub(crate) fn prices_served(freshness: Freshness) {
@@ -48,6 +64,8 @@ pub(crate) fn prices_served(freshness: Freshness) {
     counter!("karpenter_hetzner_instance_type_cache_total", "result" => result).increment(1);
 }
 
-fn result(succeeded: bool) -> &'static str {
-    if succeeded { "success" } else { "error" }
+/// Only codes that we know, so that the API cannot make up series.
+fn code(error: &Error) -> String {
+    let known = error.code().filter(|code| !matches!(code, ErrorCode::Other(_)));
+    known.map_or("other", ErrorCode::as_str).to_owned()
 }

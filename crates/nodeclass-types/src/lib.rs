@@ -22,6 +22,7 @@ mod crd;
 mod kubelet;
 pub mod names;
 mod overhead;
+mod selector;
 mod spec;
 mod status;
 mod user_data;
@@ -32,8 +33,9 @@ pub use crate::class::HCloudNodeClass;
 pub use crate::crd::crd;
 pub use crate::kubelet::Kubelet;
 pub use crate::overhead::{InvalidOverheadPercent, OverheadPercent};
-pub use crate::spec::{HCloudNodeClassSpec, ImageFamily, ImageSelector, PlacementGroupStrategy};
-pub use crate::status::{HCloudNodeClassStatus, ResolvedImage};
+pub use crate::selector::{ImageFamily, ImageSelector, ResourceSelector};
+pub use crate::spec::{HCloudNodeClassSpec, PlacementGroupStrategy};
+pub use crate::status::{HCloudNodeClassStatus, ObservedSize, ResolvedImage};
 pub use crate::user_data::{SecretKeyRef, UserData};
 
 /// Reads `null` like an absent field, as the API server does.

@@ -5,9 +5,20 @@ pub const GROUP: &str = "karpenter.hetzner.cloud";
 /// The kind, as in a pool's `nodeClassRef.kind`.
 pub const KIND: &str = "HCloudNodeClass";
 
+/// Keeps a class until no claim uses it.
+pub const TERMINATION_FINALIZER: &str = "karpenter.hetzner.cloud/termination";
+
+/// Annotation keys.
+pub mod annotation {
+    /// On a claim: the hash of its class as it was at the launch.
+    pub const NODECLASS_HASH: &str = "karpenter.hetzner.cloud/nodeclass-hash";
+    /// The algorithm of [`NODECLASS_HASH`]. Hashes of different versions are never compared.
+    pub const NODECLASS_HASH_VERSION: &str = "karpenter.hetzner.cloud/nodeclass-hash-version";
+}
+
 /// Condition types.
 pub mod condition {
-    /// The network exists.
+    /// The network and its subnet exist, if the class names them.
     pub const NETWORK_READY: &str = "NetworkReady";
     /// Each location exists, and the network has a subnet in its zone.
     pub const LOCATIONS_READY: &str = "LocationsReady";

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Kubelet, OverheadPercent, SecretKeyRef, UserData, or_default};
+use crate::{
+    ImageFamily, ImageSelector, Kubelet, OverheadPercent, ResourceSelector, SecretKeyRef, UserData,
+    or_default,
+};
 
 /// The settings of new servers.
 // The fields of karpenter-provider-hetzner 2.1 must not get stricter: stored classes have to stay valid.
@@ -14,15 +17,33 @@ use crate::{Kubelet, OverheadPercent, SecretKeyRef, UserData, or_default};
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "!has(self.placementGroupIDs) || self.placementGroupStrategy != 'none'",
     "message": "placementGroupIDs contradicts placementGroupStrategy none; remove one of the two",
+}, {
+    "rule": "!has(self.networkID) || !has(self.networkSelector)",
+    "message": "networkID and networkSelector both name the network; remove one of the two",
+}, {
+    "rule": "has(self.networkID) || has(self.networkSelector) || !has(self.subnet)",
+    "message": "subnet needs a network; add networkID or networkSelector",
+}, {
+    "rule": "has(self.networkID) || has(self.networkSelector) || self.enablePublicIPv4 || self.enablePublicIPv6",
+    "message": "a server cannot start without any address; add networkID or enable a public IP",
 }]))]
 pub struct HCloudNodeClassSpec {
     /// The Hetzner locations where servers may be created, such as `fsn1` or `hel1`.
     #[schemars(length(min = 1))]
     pub locations: Vec<String>,
-    /// The id of the private network that every server is attached to.
-    #[serde(rename = "networkID")]
+    /// The id of the private network that every server is attached to. With neither this nor
+    /// `networkSelector`, servers have only their public addresses.
+    #[serde(default, rename = "networkID", skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
-    pub network_id: i64,
+    pub network_id: Option<i64>,
+    /// Finds the private network instead of `networkID`. Exactly one must match.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network_selector: Option<ResourceSelector>,
+    /// The IP range of the subnet that servers join, such as `10.0.1.0/24`. When left out, Hetzner
+    /// takes the network's last one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(r"^([0-9]{1,3}\.){3}[0-9]{1,3}/[0-9]{1,2}$"))]
+    pub subnet: Option<String>,
     /// Which image servers boot. It is looked up for each architecture.
     pub image_selector: ImageSelector,
     /// The ids of the firewalls that apply to every server.
@@ -33,6 +54,10 @@ pub struct HCloudNodeClassSpec {
         skip_serializing_if = "Vec::is_empty"
     )]
     pub firewall_ids: Vec<i64>,
+    /// Finds further firewalls. Each entry must match at least one, and a server takes five in all.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 50))]
+    pub firewall_selectors: Vec<ResourceSelector>,
     /// The ids of the SSH keys that may log in as root.
     #[serde(
         default,
@@ -41,6 +66,10 @@ pub struct HCloudNodeClassSpec {
         skip_serializing_if = "Vec::is_empty"
     )]
     pub ssh_key_ids: Vec<i64>,
+    /// Finds further SSH keys. Each entry must match at least one.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 50))]
+    pub ssh_key_selectors: Vec<ResourceSelector>,
     /// Labels for the server in the Hetzner project. They do not reach the Node.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
@@ -80,14 +109,18 @@ pub struct HCloudNodeClassSpec {
 }
 
 impl HCloudNodeClassSpec {
-    /// A spec with the required fields, and the defaults for the rest.
+    /// A spec with these fields, and the defaults for the rest.
     pub fn new(locations: Vec<String>, network_id: i64, family: ImageFamily) -> Self {
         Self {
             locations,
-            network_id,
-            image_selector: ImageSelector { family, version: None, selector: BTreeMap::new() },
+            network_id: Some(network_id),
+            network_selector: None,
+            subnet: None,
+            image_selector: ImageSelector::newest(family),
             firewall_ids: Vec::new(),
+            firewall_selectors: Vec::new(),
             ssh_key_ids: Vec::new(),
+            ssh_key_selectors: Vec::new(),
             labels: BTreeMap::new(),
             placement_group_strategy: PlacementGroupStrategy::default(),
             placement_group_ids: Vec::new(),
@@ -99,38 +132,10 @@ impl HCloudNodeClassSpec {
             vm_memory_overhead_percent: None,
         }
     }
-}
 
-/// Which image servers boot.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub struct ImageSelector {
-    /// The operating system: one of Hetzner's `ubuntu` images, or a `talos` snapshot in the project.
-    pub family: ImageFamily,
-    /// A version that the image's description must name, such as `24.04`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub version: Option<String>,
-    /// Labels that the image must all have.
-    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
-    pub selector: BTreeMap<String, String>,
-}
-
-/// The operating system of an image.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum ImageFamily {
-    /// Talos Linux.
-    Talos,
-    /// Ubuntu.
-    Ubuntu,
-}
-
-impl ImageFamily {
-    /// The spelling in a class.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Talos => "talos",
-            Self::Ubuntu => "ubuntu",
-        }
+    /// Whether servers have a public interface, which is all that a firewall filters.
+    pub fn is_public(&self) -> bool {
+        self.enable_public_ipv4 || self.enable_public_ipv6
     }
 }
 

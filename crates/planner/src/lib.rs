@@ -19,7 +19,7 @@
 //!         capacity: size.clone(),
 //!         allocatable: size,
 //!         price: HourlyPrice::from_nanos(price),
-//!         in_stock: true,
+//!         stock: cloud_provider::Stock::Available,
 //!     })
 //! };
 //! let offerings = vec![offering("small", "2", 10), offering("large", "8", 50)];
@@ -56,7 +56,7 @@ pub use pod::{
 };
 pub use policy::{MinValuesPolicy, Policy, PreferencePolicy, UnknownPolicy};
 pub use pool::Pool;
-pub use provision::provision;
+pub use provision::{provision, stalled_by_quota};
 pub use rejection::{PoolRejection, Rejection, TopologyRule, Unplannable};
 pub use snapshot::{Node, Phase, Pod, PodGroup, Resident, Role, Snapshot};
 pub use volumes::{Storage, VolumeProblem, Volumes, claim_names};

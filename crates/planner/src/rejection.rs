@@ -19,11 +19,17 @@ pub enum Rejection {
 }
 
 impl Rejection {
+    /// Whether one of the cloud's quotas keeps a pool from buying for the pod.
+    pub fn is_for_quota(&self) -> bool {
+        let is_quota = |(_, why): &(SmolStr, _)| matches!(why, PoolRejection::Quota(_));
+        matches!(self, Self::Pools(pools) if pools.iter().any(is_quota))
+    }
+
     /// Whether removing a node of `pool` could make a place for one that runs the pod.
     pub fn needs_a_place_in(&self, pool: &str) -> bool {
         let at_limit = |(name, why): &(SmolStr, PoolRejection)| match why {
             PoolRejection::PoolLimit { .. } => name == pool,
-            PoolRejection::NodeLimit(_) => true,
+            PoolRejection::Quota(_) => true,
             _ => false,
         };
         matches!(self, Self::Pools(pools) if pools.iter().any(at_limit))
@@ -150,7 +156,7 @@ pub enum PoolRejection {
         /// The limit.
         resource: SmolStr,
     },
-    /// The cluster has as many nodes as it may.
-    #[error("the cluster is at its limit of {0} servers")]
-    NodeLimit(u32),
+    /// The cloud allows no more such nodes.
+    #[error("{0}")]
+    Quota(String),
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cloud_provider::{Vocabulary, VolumeCounts, convert};
+use cloud_provider::{Quota, Vocabulary, VolumeCounts, convert};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
 use karpenter_types::names::annotation::DO_NOT_DISRUPT;
@@ -24,8 +24,8 @@ pub struct Snapshot {
     pub daemon_sets: Vec<Pod>,
     /// The pods that need a node. Among equals, earlier groups are served first.
     pub pending: Vec<PodGroup>,
-    /// The most nodes that there may be, those in `nodes` included.
-    pub node_limit: Option<u32>,
+    /// The cloud's bounds on the nodes.
+    pub quotas: Vec<Quota>,
     /// The labels of each namespace. One that is not listed has only the label with its name.
     pub namespaces: BTreeMap<SmolStr, Labels>,
     /// How strictly to read the soft parts of pods and pools.
@@ -154,6 +154,8 @@ pub enum Phase {
     Draining,
     /// It is going and has no pods left to disturb.
     Closed,
+    /// It was given up before it got a machine, so it takes up no quota.
+    Abandoned,
 }
 
 impl Phase {
@@ -164,7 +166,7 @@ impl Phase {
 
     /// Whether the node is on its way out.
     pub fn is_leaving(self) -> bool {
-        matches!(self, Self::Draining | Self::Closed)
+        matches!(self, Self::Draining | Self::Closed | Self::Abandoned)
     }
 }
 

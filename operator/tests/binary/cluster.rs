@@ -10,11 +10,12 @@ use karpenter_types::NodeClaim;
 use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 use testkit::{Operator, OperatorCommand, Sandbox, SandboxConfig, eventually};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_mins(2);
 const SHORT_TIMINGS: &str = "replan=1s,empty-grace=1s,min-drain=100ms,poll=200ms,delete-poll=200ms,\
-    retry=200ms,retry-max=1s,action-poll=200ms,adoption-poll=500ms,order-settles=3s";
+    retry=200ms,retry-max=1s,action-poll=200ms,order-settles=3s,refused=1s,group-grace=500ms,audit=1s";
 /// Several rounds of every loop under those timings.
 const A_WHILE: Duration = Duration::from_secs(4);
 
@@ -22,7 +23,12 @@ pub(crate) struct Cluster {
     pub operator: Operator,
     pub sandbox: Sandbox,
     command: OperatorCommand,
+    earlier_logs: String,
+    _share: SemaphorePermit<'static>,
 }
+
+const WHOLE_MACHINE: u32 = 1000;
+static MACHINE: Semaphore = Semaphore::const_new(WHOLE_MACHINE as usize);
 
 impl Cluster {
     pub(crate) async fn start() -> Result<Self> {
@@ -34,6 +40,21 @@ impl Cluster {
         timings: &str,
         env: &[(&str, &str)],
     ) -> Result<Self> {
+        Self::on(MACHINE.acquire().await?, config, timings, env).await
+    }
+
+    /// With no other cluster beside it, for a test that is heavy or must not be slowed.
+    pub(crate) async fn alone(config: SandboxConfig, timings: &str) -> Result<Self> {
+        Self::on(MACHINE.acquire_many(WHOLE_MACHINE).await?, config, timings, &[]).await
+    }
+
+    async fn on(
+        share: SemaphorePermit<'static>,
+        mut config: SandboxConfig,
+        timings: &str,
+        env: &[(&str, &str)],
+    ) -> Result<Self> {
+        config.simulator.record_exchanges = true;
         let sandbox = Sandbox::start(config).await?;
         sandbox.apply(include_str!("../../../examples/rbac.yaml")).await?;
         let account = sandbox
@@ -47,13 +68,20 @@ impl Cluster {
         let command = env.iter().fold(command, |command, (name, value)| command.env(*name, *value));
         let operator = command.start(&sandbox)?;
         operator.wait_ready().await?;
-        Ok(Self { operator, sandbox, command })
+        Ok(Self { operator, sandbox, command, earlier_logs: String::new(), _share: share })
     }
 
     pub(crate) async fn restart(&mut self) -> Result<()> {
         self.operator.kill();
+        self.earlier_logs += &self.operator.logs();
         self.operator = self.command.start(&self.sandbox)?;
         self.operator.wait_ready().await
+    }
+
+    /// Restarts the operator with these timings in place of the test's own.
+    pub(crate) async fn retime(&mut self, timings: &str) -> Result<()> {
+        self.command = self.command.clone().env("TIMINGS", format!("{SHORT_TIMINGS},{timings}"));
+        self.restart().await
     }
 
     pub(crate) fn hetzner(&self) -> &Simulator {
@@ -67,6 +95,54 @@ impl Cluster {
             servers.map(|each| format!("{} {}", each.server_type.name, each.location)).collect();
         servers.sort();
         servers
+    }
+
+    /// Each order that has been answered, as `type location`.
+    pub(crate) fn orders(&self) -> Vec<String> {
+        let calls = self.hetzner().exchanges().into_iter();
+        let bodies = calls
+            .filter(|it| it.method == "POST" && it.path == "/servers")
+            .filter_map(|it| it.request);
+        let text = |body: &serde_json::Value, field: &str| body[field].as_str().unwrap().to_owned();
+        bodies
+            .map(|body| format!("{} {}", text(&body, "server_type"), text(&body, "location")))
+            .collect()
+    }
+
+    /// Searches every log, metric, event and status for any eight characters of the token.
+    pub(crate) async fn assert_token_is_hidden(&self) -> Result<()> {
+        let kinds = "get events,nodeclaims,nodepools,hcloudnodeclasses,nodes -A -o json";
+        let (objects, metrics) = (self.kubectl(kinds).await?, self.operator.metrics().await?);
+        let visible = [self.earlier_logs.clone(), self.operator.logs(), objects, metrics].concat();
+        let token = self.hetzner().token();
+        for part in (0..=token.len() - 8).map(|start| &token[start..start + 8]) {
+            ensure!(!visible.contains(part), "{part} of the token shows");
+        }
+        Ok(())
+    }
+
+    /// Waits until `look` gives `expected`.
+    pub(crate) async fn until_equal<T: Debug + PartialEq<U>, U: Debug>(
+        &self,
+        look: impl Fn() -> T,
+        expected: U,
+    ) -> Result<()> {
+        let check = async || {
+            let seen = look();
+            ensure!(seen == expected, "{seen:?}");
+            Ok(())
+        };
+        self.until(&format!("it is {expected:?}"), check).await
+    }
+
+    /// Waits until the output of a kubectl command has `words` in it.
+    pub(crate) async fn until_shown(&self, line: &str, words: &str) -> Result<()> {
+        let check = async || {
+            let shown = self.kubectl(line).await?;
+            ensure!(shown.contains(words), "{shown}");
+            Ok(())
+        };
+        self.until(&format!("{line} shows {words:?}"), check).await
     }
 
     pub(crate) async fn apply(&self, documents: &[&str]) -> Result<()> {
@@ -223,7 +299,26 @@ pub(crate) fn deployment(name: &str, replicas: u32, cpu: &str, fields: &str) -> 
     )
 }
 
-/// The same as a DaemonSet.
+/// A Deployment whose pods each need a node of their own.
+pub(crate) fn loners(name: &str, replicas: u32) -> String {
+    let term = format!(
+        "{{topologyKey: kubernetes.io/hostname, labelSelector: {{matchLabels: {{app: {name}}}}}}}"
+    );
+    let apart = format!(
+        "affinity: {{podAntiAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}"
+    );
+    deployment(name, replicas, "100m", &apart)
+}
+
+/// A claim of the class `default` as someone might write it, with these requirements.
+pub(crate) fn claim(name: &str, requirements: &str) -> String {
+    format!(
+        "{{apiVersion: karpenter.sh/v1, kind: NodeClaim, metadata: {{name: {name}}}, spec: {{{requirements}, \
+         nodeClassRef: {{group: karpenter.hetzner.cloud, kind: HCloudNodeClass, name: default}}}}}}"
+    )
+}
+
+/// A Deployment as a DaemonSet.
 pub(crate) fn daemon_set(name: &str, cpu: &str, fields: &str) -> String {
     deployment(name, 1, cpu, fields).replace("Deployment", "DaemonSet").replace("replicas: 1, ", "")
 }

@@ -2,16 +2,26 @@
 //! and controller manager; Hetzner, the kubelets and the cloud controller manager are simulated.
 #![allow(clippy::unwrap_used)]
 
+mod budget;
+mod classes;
 mod cluster;
+mod drift;
+mod errors;
 mod launching;
 mod lifecycle;
+mod ownership;
+mod placement;
 mod plan;
 mod process;
 mod provisioning;
+mod quotas;
 mod rules;
+mod sizes;
 mod status;
 mod steering;
+mod stock;
 mod termination;
+mod topology;
 mod waste;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_karpenter-hetzner");

@@ -53,17 +53,16 @@ async fn a_pool_whose_nodes_keep_turning_a_pod_away_stops_buying_for_it() -> Res
 
 #[tokio::test]
 async fn claims_that_are_all_refused_share_one_request_and_go_with_their_pods() -> Result<()> {
-    let cluster = Cluster::start().await?;
+    let cluster = Cluster::with(SandboxConfig::default(), "refused=1m", &[]).await?;
     cluster.hetzner().inject(Fault::always(
         "POST",
         "/servers",
-        Effect::error(422, "ip_not_available", "full"),
+        Effect::error(422, "invalid_input", "no"),
     ));
     cluster
         .apply(&[&class("placementGroupStrategy: none"), &pool("default", "", &only("cx23"))])
         .await?;
     cluster.until_condition("nodepool/default", "Ready", "True Ready").await?;
-    let before = cluster.hetzner().stats().requests;
     cluster.apply(&[&deployment("web", 10, "1500m", "")]).await?;
     cluster
         .until_condition(
@@ -73,8 +72,7 @@ async fn claims_that_are_all_refused_share_one_request_and_go_with_their_pods() 
         )
         .await?;
     cluster.wait_a_while().await;
-    let requests = cluster.hetzner().stats().requests - before;
-    assert!(requests < 5, "{requests}");
+    assert_eq!(cluster.orders().len(), 1);
 
     cluster.kubectl("delete deployment web").await?;
     cluster.until_nodes(0).await?;

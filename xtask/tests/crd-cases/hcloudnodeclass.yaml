@@ -6,12 +6,12 @@
   checks:
     - keyword: required
       good: [{firewallIDs: null, sshKeyIDs: null, labels: null, userData: null, userDataSecretRef: null, kubelet: null}]
-      bad: [{locations: null}, {networkID: null}, {imageSelector: null}]
+      bad: [{locations: null}, {imageSelector: null}]
     - {field: locations, keyword: minItems, good: [1, 200], bad: [0]}
     - {field: networkID, keyword: minimum, good: [1, 9223372036854775807], bad: [0]}
     - {field: networkID, bad: [9223372036854775808, 1.5, "1"]}
     - {field: imageSelector, keyword: required, good: [{version: null, selector: null}], bad: [{family: null}]}
-    - {field: imageSelector.family, keyword: enum, good: [talos, ubuntu], bad: [Ubuntu, debian]}
+    - {field: imageSelector.family, keyword: enum, good: [talos, ubuntu], bad: [Ubuntu, windows]}
     - {field: placementGroupStrategy, keyword: enum, good: [spread, none], bad: [cluster]}
     - {field: placementGroupStrategy, keyword: default, becomes: spread, good: [none], bad: [""]}
     - {field: enablePublicIPv4, keyword: default, becomes: true, good: [false, true], bad: ["false"]}
@@ -50,6 +50,46 @@
       good: ["0", "7", "07.5", "49.99"]
       bad: ["", "50", "-1", "7.", ".5", "7.555", 7%]
     - {field: vmMemoryOverheadPercent, good: [null], bad: [7]}
+
+- within: [HCloudNodeClass.spec]
+  checks:
+    - rule: both name the network
+      good: [{networkID: null, networkSelector: {name: a}}]
+      bad: [{networkSelector: {name: a}}]
+    - rule: subnet needs a network
+      with: {enablePublicIPv6: true}
+      good: [{subnet: 10.0.1.0/24}, {networkID: null, networkSelector: {name: a}, subnet: 10.0.1.0/24}]
+      bad: [{networkID: null, subnet: 10.0.1.0/24}]
+    - rule: cannot start without any address
+      good: [{networkID: null, enablePublicIPv4: true}, {networkID: null, enablePublicIPv6: null}]
+      bad: [{networkID: null}]
+    - {field: subnet, keyword: pattern, good: [10.0.1.0/24], bad: ["", 10.0.1.0, "fd00::/64"]}
+    - {field: firewallSelectors, with: {firewallSelectors: [{name: a}]}, keyword: maxItems, good: [50], bad: [51]}
+    - {field: sshKeySelectors, with: {sshKeySelectors: [{name: a}]}, keyword: maxItems, good: [50], bad: [51]}
+
+- within: [HCloudNodeClass.spec.networkSelector, "HCloudNodeClass.spec.firewallSelectors[]", "HCloudNodeClass.spec.sshKeySelectors[]"]
+  checks:
+    - rule: give a name or labels
+      with: {networkID: null, networkSelector: {name: a}, firewallSelectors: [{name: a}], sshKeySelectors: [{name: a}]}
+      good: [{labels: {a: b}}, {name: null, labels: {a: b}}, {labels: {}}]
+      bad: [{name: null}, {name: null, labels: {}}]
+
+- within: [HCloudNodeClass.spec.imageSelector]
+  checks:
+    - {field: family, keyword: enum, good: [debian, custom], bad: [Debian]}
+    - rule: ids leaves nothing
+      good: [{ids: [1], version: null, selector: null}]
+      bad: [{ids: [1], version: null}, {ids: [1], selector: null}]
+    - rule: the family custom needs
+      good: [{family: custom}, {family: custom, ids: [1], version: null, selector: null}]
+      bad: [{family: custom, selector: null}, {family: custom, selector: {}}]
+    - {field: ids, with: &by-id {imageSelector: {family: custom, ids: [7]}}, keyword: minItems, good: [1], bad: [0]}
+    - {field: ids, with: *by-id, keyword: maxItems, good: [2], bad: [3]}
+    - {field: "ids[]", with: *by-id, keyword: minimum, good: [1], bad: [0]}
+
+- within: [HCloudNodeClass.status]
+  checks:
+    - {field: observedSizes, good: [[{}, {serverType: cx23, orderedAt: never, capacity: {cpu: many}}]]}
 
 - within: [HCloudNodeClass.spec.kubelet]
   checks:

@@ -5,7 +5,7 @@ use karpenter_types::NodeClaim;
 use karpenter_types::conditions::Status;
 use karpenter_types::names::condition::LAUNCHED;
 use kube::ResourceExt;
-use operator_runtime::control::{Event, patch};
+use operator_runtime::control::Event;
 use serde_json::json;
 
 use super::{Step, give_up};
@@ -58,14 +58,16 @@ pub(super) async fn run(context: &Context, claim: &mut NodeClaim) -> Result<Step
     Ok(Step::Break(None))
 }
 
-async fn record(context: &Context, claim: &mut NodeClaim, instance: Instance) -> Result<()> {
+async fn record(context: &Context, claim: &mut NodeClaim, mut instance: Instance) -> Result<()> {
+    for warning in instance.warnings {
+        tracing::warn!(nodeclaim = claim.name_any(), reason = warning.reason, "{warning}");
+        context.publish(claim, Event::warning(warning.reason, warning.message));
+    }
     // Anyone may have written to the claim while its machine started.
     *claim = context.api().get(&claim.name_any()).await?;
-    let class = (context.provider.class_kind().label_key(), claim.spec.node_class_ref.name.clone());
-    let provided = instance.labels.iter().map(|(key, value)| (key.to_string(), value.to_string()));
-    let mut labels: std::collections::BTreeMap<_, _> = provided.chain([class]).collect();
-    labels.extend(claim.labels().clone());
-    *claim = patch(&context.api(), claim, json!({"metadata": {"labels": labels}})).await?;
+    let (key, class) = (context.provider.class_kind().label_key(), &claim.spec.node_class_ref.name);
+    instance.marks.labels.insert(key.into(), class.into());
+    context.mark(claim, instance.marks).await?;
 
     let status = json!({
         "providerID": instance.provider_id,

@@ -10,6 +10,7 @@ use kube::ResourceExt;
 use planner::{Launch, Reservation, Snapshot};
 use scheduling_requirements::{Requirement, Requirements, keys};
 
+use crate::audit::template;
 use crate::objects::blocking_owner;
 use crate::view::RESERVATIONS;
 
@@ -51,6 +52,7 @@ pub(super) fn build(pool: &NodePool, snapshot: &Snapshot, launch: &Launch) -> No
         .labels_mut()
         .extend(launch.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())));
     claim.annotations_mut().clone_from(&template.metadata.annotations);
+    claim.annotations_mut().extend(template::annotations(&template::fingerprint(pool)));
     claim.annotations_mut().insert(RESERVATIONS.to_owned(), annotation(&launch.reservations));
     claim
         .annotations_mut()

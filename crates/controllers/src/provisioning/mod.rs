@@ -3,6 +3,8 @@
 mod bars;
 mod batch;
 mod claim;
+mod quota;
+mod scouting;
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -10,8 +12,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use karpenter_types::NodeClaim;
 use kube::ResourceExt;
-use kube::api::{ListParams, Patch, PatchParams, PostParams};
-use kube::core::DeserializeGuard;
+use kube::api::{Patch, PatchParams, PostParams};
 use operator_runtime::control::{Event, OrGone};
 use planner::{
     Fit, Launch, Phase, Placement, Plan, PodShape, PoolRejection, Rejection, Reservation,
@@ -21,6 +22,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use self::bars::Bars;
+use self::scouting::Search;
 use crate::context::{Context, Result};
 use crate::view::{self, RESERVATIONS, View};
 use crate::{steering, telemetry};
@@ -28,24 +30,54 @@ use crate::{steering, telemetry};
 const CONCURRENT_WRITES: usize = 16;
 const FAILURE_REPEAT: Duration = Duration::from_mins(5);
 
+/// Claims that are refused together are planned again together: the first of these is the pause
+/// that ends such a group, and the second the longest wait for it.
+const HURRIED_BATCH: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(1)];
+
+/// What one pass leaves to the next.
+struct Memory {
+    bars: Bars,
+    search: Search,
+    awaits_scout: bool,
+}
+
 pub(crate) async fn run(context: &Context) {
     let settings = context.settings;
-    let mut bars = Bars::new(settings.bar);
+    let mut memory = Memory {
+        bars: Bars::new(settings.bar),
+        search: Search::new(settings.stock_search),
+        awaits_scout: false,
+    };
     loop {
-        _ = tokio::time::timeout(settings.replan, context.batch.notified()).await;
-        batch::wait_until_closed(&context.batch, settings.batch_idle, settings.batch_max).await;
+        let longest = if memory.awaits_scout {
+            settings.replan.min(scouting::PATIENCE)
+        } else {
+            settings.replan
+        };
+        let batch = async {
+            _ = tokio::time::timeout(longest, context.batch.notified()).await;
+            batch::wait_until_closed(&context.batch, settings.batch_idle, settings.batch_max).await;
+        };
+        tokio::select! {
+            () = batch => {}
+            () = context.hurry.notified() => {
+                batch::wait_until_closed(&context.hurry, HURRIED_BATCH[0], HURRIED_BATCH[1]).await;
+            }
+        }
         steering::until_settled(context).await;
-        if let Err(error) = pass(context, &mut bars).await {
+        if let Err(error) = pass(context, &mut memory).await {
             tracing::error!(%error, "cannot provision; will try again");
         }
     }
 }
 
-async fn pass(context: &Context, bars: &mut Bars) -> Result<()> {
+async fn pass(context: &Context, memory: &mut Memory) -> Result<()> {
+    let Memory { bars, search, awaits_scout } = memory;
     let started = Instant::now();
     let mut view = View::take(context).await;
     bars.apply(context, &mut view);
     let plan = view::decide(&view.snapshot, planner::provision).await;
+    let mut plan = quota::improve(context, &mut view, plan).await?;
     let took = started.elapsed();
     if view.pending.is_empty() {
         telemetry::unschedulable(0);
@@ -57,9 +89,10 @@ async fn pass(context: &Context, bars: &mut Bars) -> Result<()> {
         return Ok(());
     }
 
+    *awaits_scout = search.narrow(&view, &mut plan).await;
     if !plan.launches.is_empty() {
         if !knows_every_claim(context, &view).await? {
-            context.batch.notify_one();
+            context.hurry.notify_one();
             return Ok(());
         }
         tracing::info!(
@@ -75,6 +108,7 @@ async fn pass(context: &Context, bars: &mut Bars) -> Result<()> {
         creates
             .for_each_concurrent(CONCURRENT_WRITES, |launch| create(context, &view, launch))
             .await;
+        search.sent(&plan.launches);
     }
     report(context, &view, &plan);
     reserve_spare_room(context, &view, &plan).await;
@@ -103,14 +137,9 @@ async fn reserve_spare_room(context: &Context, view: &View, plan: &Plan) {
 
 /// A launch that is being retried would buy its server whenever it succeeds, pods or no pods.
 async fn cancel_unwanted(context: &Context, view: &View, plan: &Plan) -> Result<()> {
-    for (position, (member, node)) in view.members.iter().zip(&view.snapshot.nodes).enumerate() {
-        // A claim that someone wrote by hand has no pool as its owner, and is not for any pod.
-        let is_planned = member.claim.iter().any(|claim| !claim.owner_references().is_empty());
-        let is_ours_to_cancel = node.phase == Phase::Stalled
-            && is_planned
-            && !node.reservations.is_empty()
-            && member.node.is_none();
-        if let Some(claim) = member.claim.as_ref().filter(|_| is_ours_to_cancel)
+    for (position, node) in view.snapshot.nodes.iter().enumerate() {
+        if node.phase == Phase::Stalled
+            && let Some(claim) = view.unlaunched_claim(position)
             && !plan.fits.iter().any(|fit| fit.node == position)
         {
             context.delete_claim(claim, "unneeded").await?;
@@ -124,14 +153,17 @@ async fn cancel_unwanted(context: &Context, view: &View, plan: &Plan) -> Result<
 async fn knows_every_claim(context: &Context, view: &View) -> Result<bool> {
     let known: HashSet<_> =
         view.members.iter().filter_map(|each| each.claim.as_ref()?.uid()).collect();
-    let listed = context.api::<DeserializeGuard<NodeClaim>>().list(&ListParams::default()).await?;
+    let listed = context.list_claims().await?;
     let mut ours = listed.iter().flat_map(|guard| &guard.0).filter(|claim| context.is_ours(claim));
     Ok(ours.all(|claim| claim.uid().is_some_and(|uid| known.contains(&uid))))
 }
 
 async fn create(context: &Context, view: &View, launch: &Launch) {
     let pool = &view.pools[launch.pool];
-    let claim = claim::build(pool, &view.snapshot, launch);
+    let mut claim = claim::build(pool, &view.snapshot, launch);
+    // Now, in case the machine's order is not seen to its end by the process that places it.
+    let class = context.provider.class_annotations(&claim.spec.node_class_ref.name);
+    claim.annotations_mut().extend(class);
     let name = claim.name_any();
     if let Err(error) = context.api().create(&PostParams::default(), &claim).await {
         tracing::error!(nodeclaim = name, %error, "cannot create a claim");

@@ -111,6 +111,7 @@ impl Member {
             // Its Node was removed by force, so its pods have lost their place already.
             None if reached(claim, REGISTERED).is_some() && has_run => Phase::Closed,
             _ if !is_leaving => converted.phase,
+            None if objects::claim_provider_id(claim).is_none() => Phase::Abandoned,
             _ if has_run && reached(claim, INSTANCE_TERMINATING).is_none() => Phase::Draining,
             _ => Phase::Closed,
         };
@@ -152,8 +153,9 @@ fn as_it_will_be(
         expected.allocatable = amounts(Some(&status.allocatable));
     }
     Arc::make_mut(&mut expected.labels).extend(labels(claim.labels()));
-    if let Some(instance_type) = expected.labels.get(keys::INSTANCE_TYPE) {
-        expected.allocatable = offerings.room(class, instance_type, &expected.allocatable);
+    let instance_type = expected.labels.get(keys::INSTANCE_TYPE);
+    if let Some(room) = instance_type.and_then(|name| offerings.room(class, name)) {
+        expected.allocatable = room.clone();
     }
     expected.taints = claim.spec.taints.iter().map(convert::taint).collect();
 

@@ -3,18 +3,21 @@
 mod member;
 mod offerings;
 mod pools;
+mod sizes;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
-use karpenter_types::NodePool;
+use karpenter_types::{NodeClaim, NodePool};
+use kube::ResourceExt;
 use planner::{PodGroup, Resident, Role, Snapshot, Volumes};
 use scheduling_requirements::SmolStr;
 
 pub(crate) use self::member::{ConvertedNodes, Member, RESERVATIONS};
 pub(crate) use self::offerings::OfferingMemory;
+pub(crate) use self::pools::ours as our_pools;
 use crate::context::Context;
 use crate::index::{Index, Key, PodEntry};
 
@@ -29,17 +32,32 @@ pub(crate) struct View {
 
 impl View {
     pub(crate) async fn take(context: &Context) -> Self {
+        let view = Self::gather(context).await;
+        if sizes::report(context, &view.members, &view.snapshot.nodes) {
+            return Self::gather(context).await;
+        }
+        view
+    }
+
+    /// The claim at `position`, if we planned it for pods and it has no Node. One that someone wrote
+    /// by hand has no pool as its owner.
+    pub(crate) fn unlaunched_claim(&self, position: usize) -> Option<&Arc<NodeClaim>> {
+        let Member { claim, node } = &self.members[position];
+        let is_planned = !self.snapshot.nodes[position].reservations.is_empty() && node.is_none();
+        claim.as_ref().filter(|claim| is_planned && !claim.owner_references().is_empty())
+    }
+
+    async fn gather(context: &Context) -> Self {
         // Nothing may be awaited after this, so that all the caches are read at the same moment.
         let failures = offerings::refresh(context).await;
         let members = Member::all(context);
-        let mut offerings = context.offerings.lock();
+        let offerings = context.offerings.lock();
         let mut seen = context.converted_nodes.lock();
         let mut nodes: Vec<_> =
             members.iter().map(|member| member.convert(context, &offerings, &mut seen)).collect();
         seen.sweep();
         let index = context.index.lock();
         let pending = add_pods(context, &index, &members, &mut nodes);
-        offerings.learn(&members, &nodes);
         let (pools, planned_pools) = pools::convert(context, &offerings, &failures);
 
         let groups = pending.iter().map(|(key, pod)| PodGroup {
@@ -54,7 +72,7 @@ impl View {
             nodes,
             daemon_sets: index.daemon_pods(),
             pending: groups.collect(),
-            node_limit: context.provider.node_limit(),
+            quotas: context.provider.quotas(),
             namespaces: context.lookups.namespaces(),
             policy: context.settings.policy,
         };

@@ -27,7 +27,7 @@ pub(super) fn convert(
     (pools, converted)
 }
 
-pub(super) fn ours(context: &Context) -> Vec<Arc<NodePool>> {
+pub(crate) fn ours(context: &Context) -> Vec<Arc<NodePool>> {
     let kind = context.provider.class_kind();
     context.pools.state_filter(|pool| kind.is_named_by(&pool.spec.template.spec.node_class_ref))
 }
@@ -67,7 +67,7 @@ fn convert_one(
             format!("{class} has no offerings: {error}")
         }
         (Some(ClassReadiness::Ready), None) => {
-            converted.offerings = offerings.corrected(name);
+            converted.offerings = offerings.listed(name).to_vec();
             return converted;
         }
     };

@@ -1,13 +1,17 @@
 //! Keeps the status of each HCloudNodeClass, and reads from it whether the class can launch.
 
-mod checks;
+mod finalizer;
 mod images;
-mod usable;
+mod network;
+mod resolved;
+mod resources;
+mod user_data;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use cloud_provider::ProviderError;
+use cloud_provider::{Change, ClassReadiness, ProviderError};
+use hcloud_api::Priority;
 use jiff::Timestamp;
 use karpenter_types::conditions::{self, Stamp, Status};
 use kube::{Api, Client, Resource, ResourceExt};
@@ -18,8 +22,8 @@ use nodeclass_types::{HCloudNodeClass, HCloudNodeClassSpec, HCloudNodeClassStatu
 use operator_runtime::control::{Event, Events, Mirror, OrGone, Queue, Retry, patch_status};
 use serde_json::json;
 
-pub(crate) use self::checks::user_data;
-pub(crate) use self::usable::{UsableClass, state};
+pub(crate) use self::resolved::{Class, not_ready, state};
+pub(crate) use self::user_data::user_data;
 use crate::HcloudProvider;
 
 /// A class that is not ready is checked again after this, then at doubling intervals.
@@ -41,6 +45,14 @@ impl Finding {
     }
 }
 
+fn wrong(reason: &'static str, message: impl Into<String>) -> Finding {
+    Finding::Wrong(ProviderError::new(reason, message))
+}
+
+fn unchecked(reason: &'static str, error: impl std::fmt::Display) -> Finding {
+    Finding::Unchecked(ProviderError::new(reason, error.to_string()))
+}
+
 #[derive(Debug, thiserror::Error)]
 enum Error {
     #[error("{0}")]
@@ -54,30 +66,33 @@ pub(crate) fn id(listed: i64) -> u64 {
     listed.try_into().unwrap_or(0)
 }
 
-pub(crate) fn ids(listed: &[i64]) -> impl Iterator<Item = u64> {
-    listed.iter().copied().map(id)
-}
-
 pub(crate) async fn run(
-    provider: Arc<HcloudProvider>,
+    provider: &HcloudProvider,
     classes: Mirror<HCloudNodeClass>,
+    queue: Queue,
     watches: Client,
 ) {
     let events = Events::start(provider.kube.clone(), "karpenter");
-    let (trigger, queue) = Queue::new();
     let changed = |old: Option<&HCloudNodeClass>, new: Option<&HCloudNodeClass>| {
-        let version = |class: &HCloudNodeClass| (class.uid(), class.metadata.generation);
+        let version = |class: &HCloudNodeClass| {
+            let meta = class.meta();
+            (class.uid(), meta.generation, meta.deletion_timestamp.is_some())
+        };
         if let Some(class) = new.filter(|new| old.map(version) != Some(version(new))) {
-            trigger.push(&class.name_any());
+            provider.recheck.push(&class.name_any());
         }
-        provider.class_changed.send_replace(());
+        let mut resolved = provider.resolved.lock();
+        resolved.remove(&new.or(old).map(ResourceExt::name_any).unwrap_or_default());
+        resolved
+            .extend(new.and_then(Class::new).map(|class| (class.name.clone(), Arc::new(class))));
+        provider.announce(Change::Classes);
     };
     let retry = Retry {
         debounce: Duration::ZERO,
         first: FIRST_RECHECK,
         longest: provider.config.class_recheck,
     };
-    let reconcile = |class| reconcile(&provider, &events, class);
+    let reconcile = |class| reconcile(provider, &events, class);
     tokio::join!(
         classes.run(watches, changed),
         queue.run(provider.classes.clone(), retry, reconcile)
@@ -89,16 +104,24 @@ async fn reconcile(
     events: &Events,
     class: Arc<HCloudNodeClass>,
 ) -> Result<Option<Duration>, Error> {
+    if class.metadata.deletion_timestamp.is_some() {
+        return Ok(finalizer::release(provider, events, &class).await?);
+    }
+    let class = finalizer::hold(provider, &class).await?;
+    let is_routine = state(&class).readiness == ClassReadiness::Ready;
+    let hcloud = provider.hcloud.with_priority(if is_routine {
+        Priority::Background
+    } else {
+        Priority::Normal
+    });
     let old = class.status.clone().unwrap_or_default();
     let (mut new, stamp) =
         (old.clone(), Stamp { now: Timestamp::now(), generation: class.metadata.generation });
     let findings = if let Some(spec) = &class.spec {
-        check(provider, spec, &mut new).await
+        check(provider, &hcloud, spec, &mut new).await
     } else {
-        let missing = ProviderError::new(
-            "SpecMissing",
-            "spec is missing: add locations, networkID and imageSelector",
-        );
+        let missing =
+            ProviderError::new("SpecMissing", "spec is missing: add locations and imageSelector");
         READY_INPUTS.iter().map(|type_| (*type_, Err(Finding::Wrong(missing.clone())))).collect()
     };
 
@@ -135,33 +158,52 @@ async fn reconcile(
     conditions::roll_up_ready(&mut new.conditions, READY_INPUTS, stamp);
 
     if new != old {
-        let status = json!({"conditions": new.conditions, "resolvedImages": new.resolved_images});
-        patch_status(&Api::all(provider.kube.clone()), &*class, status).await.or_gone()?;
+        let status = json!({
+            "conditions": new.conditions,
+            "resolvedImages": new.resolved_images,
+            "selectedNetworkID": new.selected_network_id,
+            "selectedFirewallIDs": Some(&new.selected_firewall_ids).filter(|ids| !ids.is_empty()),
+            "selectedSSHKeyIDs": Some(&new.selected_ssh_key_ids).filter(|ids| !ids.is_empty()),
+        });
+        patch_status(&Api::all(provider.kube.clone()), &class, status).await.or_gone()?;
     }
     first_problem
         .map_or(Ok(Some(provider.config.class_recheck)), |problem| Err(Error::Check(problem)))
 }
 
-/// Makes every check, and records the images in `status`.
+/// Makes every check, and records in `status` what was found. A check that could not be made
+/// leaves the last answer there.
 async fn check(
     provider: &HcloudProvider,
+    hcloud: &hcloud_api::Client,
     spec: &HCloudNodeClassSpec,
     status: &mut HCloudNodeClassStatus,
 ) -> Vec<(&'static str, Result<(), Finding>)> {
     let (network, resources, user_data, images) = tokio::join!(
-        checks::network(&provider.hcloud, spec),
-        checks::resources(&provider.hcloud, spec),
-        checks::user_data(&provider.kube, spec),
-        images::resolve(&provider.hcloud, &spec.image_selector),
+        network::find(hcloud, spec),
+        resources::find(hcloud, spec),
+        user_data(&provider.kube, spec),
+        images::resolve(hcloud, &spec.image_selector),
     );
-    let locations = checks::locations(provider, spec, network.as_ref().ok()).await;
+    let locations = network::check_locations(provider, spec, &network).await;
+    if let Ok(found) = &network {
+        if let Some(network) = found {
+            provider.quotas.saw_network(network);
+        }
+        let selected = found.as_ref().filter(|_| spec.network_selector.is_some());
+        status.selected_network_id = selected.and_then(|network| network.id.0.try_into().ok());
+    }
+    if let Ok(selected) = &resources {
+        status.selected_firewall_ids.clone_from(&selected.firewalls);
+        status.selected_ssh_key_ids.clone_from(&selected.ssh_keys);
+    }
     if !matches!(images, Err(Finding::Unchecked(_))) {
         status.resolved_images = images.clone().unwrap_or_default();
     }
     vec![
         (NETWORK_READY, network.map(drop)),
         (LOCATIONS_READY, locations),
-        (RESOURCES_READY, resources),
+        (RESOURCES_READY, resources.map(drop)),
         (USER_DATA_READY, user_data.map(drop)),
         (IMAGES_READY, images.map(drop)),
     ]

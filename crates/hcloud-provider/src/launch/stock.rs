@@ -1,136 +1,109 @@
 //! What recent orders have shown about each offering.
 
-use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cloud_provider::{Offering, ProviderError};
-use operator_runtime::Backoff;
-use pricing_cache::Cooldowns;
+use cloud_provider::{Offering, Stock};
+use hcloud_api::ImageId;
+use pricing_cache::{Cooldowns, Pauses, Refusals};
 use scheduling_requirements::SmolStr;
-use tokio::sync::{Mutex, OwnedMutexGuard};
 
-/// How long the answer to one order is taken to hold for others like it.
-const ANSWER_HOLDS: Duration = Duration::from_secs(20);
-/// The same for an answer that says "try again".
-const BLIP_HOLDS: Duration = Duration::from_secs(2);
-/// A server that fails to start is billed for an hour, so the pause after each grows to that.
-const PAUSES_AFTER_FAILED_START: [Duration; 2] = [Duration::from_secs(5), Duration::from_hours(1)];
+use crate::class::Class;
+use crate::failure::Shortage;
+
+/// After this long without a further refusal, pauses start short again.
+const MEMORY: Duration = Duration::from_hours(6);
 
 /// A server type and a location.
-type Place = (SmolStr, SmolStr);
-/// Those, a node class and its generation: orders that are alike. An edit may be the fix.
-type Order = (Place, SmolStr, Option<i64>);
+pub(super) type Place = (SmolStr, SmolStr);
 
-pub(crate) struct Stock {
-    sold_out: Cooldowns<Place>,
-    answers: parking_lot::Mutex<HashMap<Order, Arc<Mutex<Answer>>>>,
-    pauses: Backoff<Order>,
-}
-
-#[derive(Default)]
-struct Answer {
-    holds_until: Option<Instant>,
-    refusal: Option<ProviderError>,
-    /// Whether the last server failed to start, so that the next must start before others follow.
-    on_probation: bool,
-}
-
-/// The right to place one order. Without a recent answer to go by, only one is handed out at a
-/// time, so that a hundred claims that would all be refused cost one request.
-pub(super) struct Turn<'a> {
-    stock: &'a Stock,
-    order: Order,
-    answer: Arc<Mutex<Answer>>,
-    exclusive: Option<OwnedMutexGuard<Answer>>,
-}
-
-fn place(offering: &Offering) -> Place {
+pub(super) fn place(offering: &Offering) -> Place {
     (offering.instance_type.clone(), offering.location.clone())
 }
 
-impl Answer {
-    fn holds(&self) -> bool {
-        self.holds_until.is_some_and(|until| Instant::now() < until)
-    }
+/// What a refusal rules out.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Gap {
+    Offering(Place),
+    Location(SmolStr),
+    Type(SmolStr),
+    TypeWithImage(SmolStr, ImageId),
+    /// An offering within the placement groups that a class insists on.
+    InGroupsOf(SmolStr, Place),
 }
 
-impl Stock {
-    pub(crate) fn new(sold_out_for: Duration) -> Self {
-        let [first, longest] = PAUSES_AFTER_FAILED_START;
-        Self {
-            sold_out: Cooldowns::new(sold_out_for),
-            answers: parking_lot::Mutex::default(),
-            pauses: Backoff::new(first, longest),
+pub(crate) struct StockOuts {
+    first_pause: Duration,
+    refused: Refusals<Gap>,
+    accepted: Cooldowns<Place>,
+}
+
+fn gaps(class: &Class, (server_type, location): Place, image: ImageId) -> [Gap; 5] {
+    [
+        Gap::Offering((server_type.clone(), location.clone())),
+        Gap::Location(location.clone()),
+        Gap::Type(server_type.clone()),
+        Gap::TypeWithImage(server_type.clone(), image),
+        Gap::InGroupsOf(class.name.as_str().into(), (server_type, location)),
+    ]
+}
+
+impl StockOuts {
+    pub(crate) fn new(first_pause: Duration) -> Self {
+        Self { first_pause, refused: Refusals::new(MEMORY), accepted: Cooldowns::new(first_pause) }
+    }
+
+    /// The stock of an offering that is `listed` with Hetzner's flag. Orders succeed against that
+    /// and fail despite it, so only a refusal makes anything sold out.
+    pub(crate) fn of(&self, class: &Class, listed: &Offering, image: ImageId) -> Stock {
+        let now = Instant::now();
+        let refusals = gaps(class, place(listed), image).map(|gap| self.refused.get(&gap, now));
+        match refusals.iter().flatten().map(|refusal| refusal.is_paused).max() {
+            Some(true) => Stock::SoldOut,
+            _ if self.accepted.is_active(&place(listed), now) => Stock::Available,
+            None if listed.stock == Stock::Available => Stock::Available,
+            _ => Stock::Doubtful,
         }
     }
 
-    pub(crate) fn is_sold_out(&self, offering: &Offering) -> bool {
-        self.sold_out.is_active(&place(offering), Instant::now())
+    pub(super) fn accepted(&self, place: Place) {
+        self.accepted.start(place, Instant::now());
     }
 
-    pub(super) fn mark_sold_out(&self, offering: &Offering, error: &hcloud_api::Error) {
-        tracing::info!(server_type = %offering.instance_type, location = %offering.location, %error, "sold out");
-        self.sold_out.start(place(offering), Instant::now());
+    /// Only now are earlier refusals forgotten, as an accepted order can still fail for stock.
+    pub(super) fn started(&self, class: &Class, place: Place, image: ImageId) {
+        let now = Instant::now();
+        for gap in gaps(class, place, image) {
+            // One that is in force is newer than this server's order.
+            if self.refused.get(&gap, now).is_some_and(|refusal| !refusal.is_paused) {
+                self.refused.forget(&gap);
+            }
+        }
     }
 
-    /// `None` if `offering` is sold out, and the refusal if the last such order has just met one.
-    pub(super) async fn turn(
+    pub(super) fn refused(
         &self,
-        offering: &Offering,
-        class: &str,
-        generation: Option<i64>,
-    ) -> Result<Option<Turn<'_>>, ProviderError> {
-        let order = (place(offering), SmolStr::from(class), generation);
-        let answer = Arc::clone(self.answers.lock().entry(order.clone()).or_default());
-        let last = Arc::clone(&answer).lock_owned().await;
-        if self.is_sold_out(offering) {
-            return Ok(None);
-        }
-        match last.refusal.as_ref().filter(|_| last.holds()) {
-            Some(refusal) => Err(refusal.clone()),
-            None => Ok(Some(Turn {
-                stock: self,
-                order,
-                answer,
-                exclusive: Some(last).filter(|last| !last.holds()),
-            })),
-        }
-    }
-}
-
-impl Turn<'_> {
-    pub(super) fn accepted(&mut self) {
-        if let Some(mut answer) = self.exclusive.take_if(|answer| !answer.on_probation) {
-            *answer =
-                Answer { holds_until: Some(Instant::now() + ANSWER_HOLDS), ..Answer::default() };
-        }
-    }
-
-    pub(super) fn refused(&mut self, error: ProviderError, may_pass: bool) -> ProviderError {
-        if let Some(mut answer) = self.exclusive.take() {
-            answer.holds_until =
-                Some(Instant::now() + if may_pass { BLIP_HOLDS } else { ANSWER_HOLDS });
-            answer.refusal = Some(error.clone());
-        }
-        error
-    }
-
-    pub(super) fn started(mut self) {
-        self.stock.pauses.succeeded(&self.order);
-        self.exclusive.iter_mut().for_each(|answer| answer.on_probation = false);
-        self.accepted();
-    }
-
-    pub(super) async fn failed_to_start(self, error: &ProviderError) {
-        let mut answer = match self.exclusive {
-            Some(answer) => answer,
-            None => self.answer.lock_owned().await,
+        (server_type, location): Place,
+        image: ImageId,
+        shortage: Shortage,
+    ) {
+        let usual = self.first_pause;
+        let (gap, first) = match shortage {
+            Shortage::Offering => (Gap::Offering((server_type, location)), usual),
+            Shortage::Unsupported => (Gap::Offering((server_type, location)), Duration::MAX),
+            Shortage::Location => (Gap::Location(location), usual),
+            Shortage::Maintenance => (Gap::Location(location), usual / 5),
+            Shortage::Type => (Gap::Type(server_type), Duration::MAX),
+            Shortage::Disk => (Gap::TypeWithImage(server_type, image), Duration::MAX),
         };
-        // The servers of one batch fail together, and count once.
-        if !(answer.on_probation && answer.holds()) {
-            let holds_until = Some(Instant::now() + self.stock.pauses.failed(&self.order));
-            *answer = Answer { holds_until, refusal: Some(error.clone()), on_probation: true };
-        }
+        self.record(gap, first);
+    }
+
+    pub(super) fn refused_in_groups_of(&self, class: &Class, place: Place) {
+        self.record(Gap::InGroupsOf(class.name.as_str().into(), place), self.first_pause);
+    }
+
+    fn record(&self, gap: Gap, first: Duration) {
+        let pauses = Pauses { first, longest: self.first_pause.saturating_mul(8) };
+        self.refused.record(gap, (), pauses, Instant::now());
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use cloud_provider::Offering;
+use cloud_provider::{Offering, Quota};
 use hcloud_api::ServerTypeList;
 use hcloud_provider::{CLASS_KIND, PriceList};
 use jiff::Timestamp;
@@ -60,7 +60,7 @@ pub(super) fn build(
         nodes: Vec::new(),
         daemon_sets: manifests.daemon_sets,
         pending: manifests.workloads,
-        node_limit: args.max_servers,
+        quotas: args.max_servers.map(Quota::on_cluster).into_iter().collect(),
         namespaces: manifests.namespaces,
         policy: Policy { preferences: args.preference_policy, min_values: args.min_values_policy },
     })

@@ -77,7 +77,7 @@ impl Attempt<'_> {
             let mut suitable = market.matching(index, wished.as_ref().unwrap_or(self.term));
             suitable.retain(|&each| {
                 let candidate = &market.candidates[each];
-                candidate.offering.in_stock
+                candidate.offering.may_be_in_stock()
                     && times_fitting(&class.size, &candidate.room) > 0
                     && class.volumes.out_of_reach(&candidate.labels).is_none()
             });

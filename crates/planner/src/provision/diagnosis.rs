@@ -60,7 +60,7 @@ fn suitable(layout: &Layout, index: usize, class: &Class) -> Result<Vec<usize>, 
         }
         left.retain(|each| needed <= free(each));
     }
-    left.retain(|&each| market.candidates[each].offering.in_stock);
+    left.retain(|&each| market.candidates[each].offering.may_be_in_stock());
     if left.is_empty() {
         return Err(PoolRejection::SoldOut);
     }

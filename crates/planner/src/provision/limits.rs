@@ -1,12 +1,16 @@
-//! What is left of the pools' limits and of the cap on nodes.
+//! What is left of the pools' limits and of the cloud's quotas.
 
-use scheduling_requirements::resources::NODES;
-use scheduling_requirements::{Resources, SmolStr};
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use cloud_provider::{Quota, QuotaUnit};
+use scheduling_requirements::resources::{CPU, NODES};
+use scheduling_requirements::{Labels, Resources, SmolStr};
 
 use super::dimensions::{amount, consume};
 use super::layout::Layout;
 use super::market::Candidate;
-use crate::{PoolRejection, Snapshot};
+use crate::{Node, Phase, PoolRejection, Snapshot};
 
 #[derive(Clone)]
 pub(super) struct Limits {
@@ -17,8 +21,12 @@ pub(super) struct Limits {
 
 #[derive(Clone)]
 enum Limit {
-    Pool { pool: usize, resource: SmolStr },
-    Nodes(u32),
+    Pool {
+        pool: usize,
+        resource: SmolStr,
+    },
+    /// For one pool, or for all.
+    Quota(Arc<Quota>, Option<usize>),
 }
 
 impl Limits {
@@ -33,10 +41,20 @@ impl Limits {
                 rows.push(Limit::Pool { pool: index, resource: resource.into() });
             }
         }
-        // A node that is leaving keeps its place in the cloud until it is gone.
-        if let Some(limit) = snapshot.node_limit {
-            left.push(u64::from(limit).saturating_sub(snapshot.nodes.len() as u64));
-            rows.push(Limit::Nodes(limit));
+        // A launch that keeps failing may yet succeed, but must not take the place of another pool's.
+        let stalled: HashSet<_> = (snapshot.nodes.iter())
+            .filter_map(|node| node.pool.as_ref().filter(|_| node.phase == Phase::Stalled))
+            .collect();
+        let stalling =
+            snapshot.pools.iter().enumerate().filter(|(_, it)| stalled.contains(&it.name));
+        let scopes: Vec<_> = stalling.map(|(index, _)| Some(index)).chain([None]).collect();
+        for quota in &snapshot.quotas {
+            let quota = Arc::new(quota.clone());
+            for &pool in &scopes {
+                let counts = |node: &Node| node.phase != Phase::Stalled || pool.is_some();
+                left.push(u64::from(quota.limit).saturating_sub(used(snapshot, &quota, counts)));
+                rows.push(Limit::Quota(Arc::clone(&quota), pool));
+            }
         }
         Self { rows, left }
     }
@@ -74,7 +92,7 @@ impl Limits {
         let mut rows = self.rows.iter().zip(&self.left);
         Some(match rows.find(|(row, left)| row.usage(candidate) > **left)?.0 {
             Limit::Pool { resource, .. } => PoolRejection::PoolLimit { resource: resource.clone() },
-            Limit::Nodes(limit) => PoolRejection::NodeLimit(*limit),
+            Limit::Quota(quota, _) => PoolRejection::Quota(quota.message.clone()),
         })
     }
 }
@@ -82,10 +100,37 @@ impl Limits {
 impl Limit {
     fn usage(&self, candidate: &Candidate) -> u64 {
         match self {
-            Self::Pool { pool, .. } if *pool != candidate.pool => 0,
+            Self::Pool { pool, .. } | Self::Quota(_, Some(pool)) if *pool != candidate.pool => 0,
             Self::Pool { resource, .. } => charge(resource, &candidate.offering.capacity),
-            Self::Nodes(_) => 1,
+            Self::Quota(quota, _) => draw(quota, &candidate.labels, &candidate.offering.capacity),
         }
+    }
+}
+
+/// The positions of the nodes whose launch has failed and for which a quota has no room.
+pub fn stalled_by_quota(snapshot: &Snapshot) -> Vec<usize> {
+    let overdrawn = |quota: &&Quota| used(snapshot, quota, |_| true) > u64::from(quota.limit);
+    let stalled = snapshot.nodes.iter().enumerate().filter(|(_, it)| it.phase == Phase::Stalled);
+    let quotas =
+        std::cell::LazyCell::new(|| snapshot.quotas.iter().filter(overdrawn).collect::<Vec<_>>());
+    stalled
+        .filter(|(_, node)| quotas.iter().any(|quota| quota.nodes.matches(&node.labels)))
+        .map(|(position, _)| position)
+        .collect()
+}
+
+/// A node that is leaving keeps its place in the cloud until it is gone.
+fn used(snapshot: &Snapshot, quota: &Quota, counts: impl Fn(&Node) -> bool) -> u64 {
+    let present =
+        snapshot.nodes.iter().filter(|node| node.phase != Phase::Abandoned && counts(node));
+    present.map(|node| draw(quota, &node.labels, &node.capacity)).sum()
+}
+
+fn draw(quota: &Quota, labels: &Labels, capacity: &Resources) -> u64 {
+    match quota.unit {
+        _ if !quota.nodes.matches(labels) => 0,
+        QuotaUnit::Nodes => 1,
+        QuotaUnit::Cores => capacity.get(CPU).units().try_into().unwrap_or(0),
     }
 }
 

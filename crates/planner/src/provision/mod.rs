@@ -31,6 +31,7 @@ use std::sync::Arc;
 
 use self::layout::Layout;
 use self::limits::Limits;
+pub use self::limits::stalled_by_quota;
 use self::scene::{Members, Scene};
 use crate::{Fit, Placement, Plan, PoolRejection, PreferencePolicy, Rejection, Snapshot, Unplaced};
 
@@ -58,10 +59,10 @@ fn left_out(plan: &Plan) -> u64 {
 
 /// Whether a pod is left out that suits some pool by itself.
 fn crowded_out(plan: &Plan) -> bool {
-    use PoolRejection::{MinValues, NodeLimit, PoolLimit, Topology};
+    use PoolRejection::{MinValues, PoolLimit, Quota, Topology};
     plan.unplaced.iter().any(|each| match &*each.reason {
         Rejection::Pools(pools) => pools.iter().any(|(_, why)| {
-            matches!(why, PoolLimit { .. } | NodeLimit(_) | Topology(_) | MinValues(_))
+            matches!(why, PoolLimit { .. } | Quota(_) | Topology(_) | MinValues(_))
         }),
         Rejection::Pod(_) => false,
     })

@@ -49,7 +49,8 @@ pub(super) fn buy(base: Layout) -> Layout {
     // the nodes stay half empty.
     let mut classes = scene.classes.iter().zip(&base.waiting);
     if waiting(&base) <= FEW_PODS && classes.any(|(class, &n)| n > 0 && !class.axes.is_empty()) {
-        let in_stock = scene.market.candidates.iter().filter(|each| each.offering.in_stock);
+        let in_stock =
+            scene.market.candidates.iter().filter(|each| each.offering.may_be_in_stock());
         let places: IndexSet<_> = in_stock.map(|each| each.offering.location.as_str()).collect();
         for place in places.iter().filter(|_| places.len() > 1) {
             let next = buy_favouring(&base, Some(place));

@@ -96,6 +96,7 @@ fn a_paid_hour_is_used_up_unless_its_place_is_needed() {
     snapshot.pools.push(pool("other", "limits: {cpu: 0}", "labels: {only: here}"));
     snapshot.pending = vec![pods("pinned", 1, "1", "nodeSelector: {only: here}")];
     assert_eq!(verdicts(&snapshot, HOURLY, 60), [PaidFor]);
-    (snapshot.node_limit, snapshot.pending) = (Some(1), vec![pods("big", 1, "8", "")]);
+    snapshot.quotas = vec![cloud_provider::Quota::on_cluster(1)];
+    snapshot.pending = vec![pods("big", 1, "8", "")];
     assert_eq!(verdicts(&snapshot, HOURLY, 60), [Remove]);
 }

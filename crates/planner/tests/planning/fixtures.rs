@@ -42,7 +42,7 @@ fn offerings() -> Vec<Arc<Offering>> {
                 capacity: size.clone(),
                 allocatable: size,
                 price: HourlyPrice::from_nanos(price),
-                in_stock: true,
+                stock: cloud_provider::Stock::Available,
             })
         };
     ["a", "b"].into_iter().flat_map(|place| TYPES.map(|each| offering(place, each))).collect()

@@ -13,7 +13,9 @@ fn with_pool(spec: &str, template: &str, snapshot: Snapshot) -> Snapshot {
 
 fn sold_out(mut snapshot: Snapshot, instance_type: &str) -> Snapshot {
     for offering in snapshot.pools.iter_mut().flat_map(|pool| &mut pool.offerings) {
-        Arc::make_mut(offering).in_stock &= offering.instance_type != instance_type;
+        if offering.instance_type == instance_type {
+            Arc::make_mut(offering).stock = cloud_provider::Stock::SoldOut;
+        }
     }
     snapshot
 }
@@ -92,7 +94,7 @@ fn a_limit_on_nodes_buys_larger_ones_and_is_never_overshot() {
     assert_eq!(planned(&limited(20)), ["default large in a: 16 web", over]);
 
     let capped = Snapshot {
-        node_limit: Some(1),
+        quotas: vec![cloud_provider::Quota::on_cluster(1)],
         nodes: vec![node("old", "small")],
         ..cluster([pods("web", 3, "1", "")])
     };

@@ -66,7 +66,9 @@ fn a_lone_pod_of_a_spread_gets_the_cheapest_node_rather_than_the_cheapest_share(
     for offering in &mut snapshot.pools[0].offerings {
         let kept = if offering.location == "a" { "medium" } else { "small" };
         let offering = Arc::make_mut(offering);
-        offering.in_stock = offering.instance_type == kept;
+        if offering.instance_type != kept {
+            offering.stock = cloud_provider::Stock::SoldOut;
+        }
         if kept == "medium" {
             offering.price = cloud_provider::HourlyPrice::from_nanos(15);
         }

@@ -1,11 +1,11 @@
-//! The part of a kubelet that looks after its Node: registration, readiness and the Lease.
+//! The part of a kubelet that looks after its Node: registration, readiness, the Lease and the CSINode.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use hcloud_sim::Architecture;
 use jiff::Timestamp;
 use k8s_openapi::{
-    api::{coordination::v1::Lease, core::v1::Node},
+    api::{coordination::v1::Lease, core::v1::Node, storage::v1::CSINode},
     apimachinery::pkg::apis::meta::v1::{MicroTime, Time},
 };
 use kube::{
@@ -76,6 +76,8 @@ impl Kubelet {
             sleep(config.ready_delay).await;
             self.retry(|| self.report(true)).await?;
             self.host.advance(Stage::Ready);
+            // Only now, as the real plugin needs a running node, so the limit is unknown until then.
+            self.retry(|| self.register_volume_plugin(&uid)).await?;
         }
         loop {
             sleep(HEARTBEAT).await;
@@ -122,15 +124,35 @@ impl Kubelet {
         self.nodes.patch_status(&self.host.server.name, &PatchParams::default(), &patch).await
     }
 
+    async fn register_volume_plugin(&self, node_uid: &str) -> kube::Result<CSINode> {
+        let server = &self.host.server;
+        let driver = json!({
+            "name": "csi.hetzner.cloud", "nodeID": server.id.to_string(), "allocatable": {"count": 16},
+            "topologyKeys": ["csi.hetzner.cloud/location"],
+        });
+        let registration = json!({
+            "apiVersion": "storage.k8s.io/v1",
+            "kind": "CSINode",
+            "metadata": self.owned_by_node(node_uid),
+            "spec": {"drivers": [driver]},
+        });
+        let api = Api::all(self.nodes.clone().into_client());
+        api.patch(&server.name, &PatchParams::apply("kubelet").force(), &Patch::Apply(registration))
+            .await
+    }
+
+    fn owned_by_node(&self, uid: &str) -> Value {
+        let name = &self.host.server.name;
+        let owner = json!({"apiVersion": "v1", "kind": "Node", "name": name, "uid": uid});
+        json!({"name": name, "ownerReferences": [owner]})
+    }
+
     async fn renew_lease(&self, node_uid: &str) -> kube::Result<Lease> {
         let name = &self.host.server.name;
         let lease = json!({
             "apiVersion": "coordination.k8s.io/v1",
             "kind": "Lease",
-            "metadata": {
-                "name": name,
-                "ownerReferences": [{"apiVersion": "v1", "kind": "Node", "name": name, "uid": node_uid}],
-            },
+            "metadata": self.owned_by_node(node_uid),
             "spec": {
                 "holderIdentity": name,
                 "leaseDurationSeconds": LEASE_SECONDS,

@@ -24,7 +24,7 @@ fn every_plan_passes_the_checker() {
         if !plan.launches.is_empty() && case.node_limit.is_some_and(|most| nodes > most as usize) {
             return Err(fail("too many nodes", String::new()));
         }
-        if plan.launches.iter().any(|it| !it.offering.in_stock || it.pods.is_empty()) {
+        if plan.launches.iter().any(|it| !it.offering.may_be_in_stock() || it.pods.is_empty()) {
             return Err(fail("a launch is sold out or has no pods", String::new()));
         }
         for (index, launch) in plan.launches.iter().enumerate() {

@@ -168,7 +168,12 @@ impl<'a> World<'a> {
             nodes: cluster.nodes.iter().map(|node| self.node(node)).chain(starting).collect(),
             daemon_sets: daemon_sets.collect(),
             namespaces: namespaces.map(|it| (it.name_any().into(), labels(it.labels()))).collect(),
-            node_limit: self.case.node_limit,
+            quotas: self
+                .case
+                .node_limit
+                .map(cloud_provider::Quota::on_cluster)
+                .into_iter()
+                .collect(),
             vocabulary,
             ..Snapshot::default()
         };
@@ -252,6 +257,10 @@ fn offering(Sale(machine, price, in_stock): &Sale) -> Arc<Offering> {
         capacity: node.capacity,
         allocatable: node.allocatable,
         price: HourlyPrice::from_nanos(*price),
-        in_stock: *in_stock,
+        stock: if *in_stock {
+            cloud_provider::Stock::Available
+        } else {
+            cloud_provider::Stock::SoldOut
+        },
     })
 }

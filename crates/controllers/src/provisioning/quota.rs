@@ -1,0 +1,46 @@
+//! Plans around the quotas that the cloud has revealed by refusing claims.
+
+use std::sync::Arc;
+
+use planner::{Phase, Plan};
+
+use crate::context::{Context, Result};
+use crate::view::{self, View};
+
+/// `plan`, or one that gets more pods a node.
+///
+/// A refused claim stays while its pods have nothing better, to name the quota and to try again now
+/// and then. Once those have timed out, a quota that is due for another try is simply left aside.
+pub(super) async fn improve(context: &Context, view: &mut View, plan: Plan) -> Result<Plan> {
+    let refused = planner::stalled_by_quota(&view.snapshot);
+    let mut snapshot = Arc::clone(&view.snapshot);
+    if refused.is_empty() {
+        let is_held_back =
+            plan.launches.is_empty() && plan.unplaced.iter().any(|it| it.reason.is_for_quota());
+        if !is_held_back || snapshot.quotas.iter().all(|quota| !quota.is_doubtful) {
+            return Ok(plan);
+        }
+        Arc::make_mut(&mut snapshot).quotas.retain(|quota| !quota.is_doubtful);
+        return Ok(view::decide(&snapshot, planner::provision).await);
+    }
+
+    let refused: Vec<_> = (refused.into_iter())
+        .filter_map(|position| Some((position, Arc::clone(view.unlaunched_claim(position)?))))
+        .collect();
+    for (position, _) in &refused {
+        Arc::make_mut(&mut snapshot).nodes[*position].phase = Phase::Abandoned;
+    }
+    let other = view::decide(&snapshot, planner::provision).await;
+    if launched_for(&other) <= launched_for(&plan) {
+        return Ok(plan);
+    }
+    for (_, claim) in &refused {
+        context.delete_claim(claim, "insufficient_capacity").await?;
+    }
+    view.snapshot = snapshot;
+    Ok(other)
+}
+
+fn launched_for(plan: &Plan) -> u64 {
+    plan.launches.iter().flat_map(|launch| &launch.pods).map(|pods| u64::from(pods.count)).sum()
+}
