@@ -4,6 +4,7 @@ mod cluster;
 mod generate;
 mod pass;
 mod plans;
+mod requests;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -36,6 +37,8 @@ enum Part {
     Cluster,
     /// The operator's time to plan one more pod in a large sandbox (minutes)
     Pass,
+    /// The requests that launching, keeping and deleting nodes cost at Hetzner (20 minutes)
+    Requests,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
@@ -50,6 +53,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
                 Part::Scale => plans::at_scale(&binary)?,
                 Part::Cluster => cluster::run(&binary).await?,
                 Part::Pass => pass::run(&binary).await?,
+                Part::Requests => Box::pin(requests::run(&binary)).await?,
             }
             println!();
         }
