@@ -28,7 +28,11 @@ pub enum LaunchError {
     /// The claim's node class is missing or broken. Give it up and plan its pods again.
     #[error("{0}")]
     NodeClassNotReady(String),
-    /// Launch the same claim again later. Its machine may exist already.
+    /// The claim has a machine that may be sound and run pods already, or that cannot be ruled
+    /// out. Launch it again later, however old it is.
+    #[error(transparent)]
+    Unfinished(ProviderError),
+    /// Launch the same claim again later, or give it up. Its machine may exist all the same.
     #[error(transparent)]
     Failed(#[from] ProviderError),
 }

@@ -67,7 +67,7 @@ pub trait CloudProvider: Send + Sync {
 
     /// Marks the machine of a launched `claim` as this cluster's, and returns what the claim lacks
     /// because another program launched it. It costs no request unless there is something to do.
-    async fn take_over(&self, claim: &NodeClaim) -> Result<Marks, ProviderError>;
+    async fn take_over(&self, claim: &NodeClaim) -> Marks;
 
     /// Compares the machine of a launched `claim`, as it was last seen, with its class.
     fn conformance(&self, claim: &NodeClaim) -> Conformance;

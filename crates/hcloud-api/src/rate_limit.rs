@@ -12,6 +12,8 @@ use tokio::{
 
 /// Each 429 in a row doubles the pause, this many times at most.
 const MOST_DOUBLINGS: u32 = 3;
+/// After this many refill intervals a background request counts as normal, or it could starve.
+const BACKGROUND_PATIENCE: u32 = 60;
 
 /// The rate-limit headers of one answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,6 +106,17 @@ impl Limiter {
     }
 
     pub(crate) async fn acquire(&self, priority: Priority) -> Permit<'_> {
+        if priority != Priority::Background {
+            return self.wait_in_line(priority).await;
+        }
+        let patience = self.refill.saturating_mul(BACKGROUND_PATIENCE);
+        match timeout(patience, self.wait_in_line(priority)).await {
+            Ok(permit) => permit,
+            Err(_) => self.wait_in_line(Priority::Normal).await,
+        }
+    }
+
+    async fn wait_in_line(&self, priority: Priority) -> Permit<'_> {
         let ticket = {
             let mut state = self.state.lock();
             state.arrivals += 1;
@@ -235,6 +248,19 @@ mod tests {
         limiter.acquire(Normal).await.settle(StatusCode::OK, &remaining(900));
         assert!(timeout(Duration::ZERO, limiter.acquire(Urgent)).await.is_err());
         assert_eq!(grants(&limiter, [Background, Normal, Urgent, Normal]).await, [16, 4, 2, 6]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn steady_work_delays_a_background_request_by_a_minute_at_most() {
+        let (limiter, start) = (Limiter::new(SECOND, 25), Instant::now());
+        let work = async {
+            for _ in 0..100 {
+                limiter.acquire(Urgent).await.settle(StatusCode::OK, &remaining(900));
+                tokio::time::sleep(5 * SECOND).await;
+            }
+        };
+        tokio::select! { biased; () = work => {}, _ = limiter.acquire(Background) => {} }
+        assert!((60..65).contains(&start.elapsed().as_secs()), "{:?}", start.elapsed());
     }
 
     #[tokio::test(start_paused = true)]

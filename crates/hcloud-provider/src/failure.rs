@@ -48,6 +48,8 @@ pub(crate) enum Shortage {
     Type,
     /// The type with this image.
     Disk,
+    /// The same, perhaps not for long: its servers do not start.
+    Boot,
 }
 
 /// What a quota of the account counts.

@@ -45,6 +45,9 @@ const PRESENCE_MEMORY: Duration = Duration::from_mins(1);
 /// Longer than a listing of servers or a network's members is in use.
 const DEPARTURE_MEMORY: Duration = Duration::from_hours(1);
 
+/// The write may keep failing, and a cluster and its restored copy would take turns for ever.
+const STAMP_PAUSE: Duration = Duration::from_hours(1);
+
 /// Why the provider cannot start.
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -79,8 +82,8 @@ pub struct HcloudProvider {
     pub(crate) deletions: Deletions,
     /// The claims whose server was just seen.
     pub(crate) present: Cooldowns<String>,
-    /// The servers that this process has given its UID.
-    pub(crate) stamped: Mutex<HashSet<ServerId>>,
+    /// The servers that we have lately tried to give our UID.
+    pub(crate) stamped: Cooldowns<ServerId>,
     pub(crate) prices_outdated: Notify,
     changes: [(Change, watch::Sender<()>); 3],
     prices: PriceCache<LivePrices>,
@@ -126,7 +129,7 @@ impl HcloudProvider {
             sizes: Sizes::default(),
             deletions: Deletions::default(),
             present: Cooldowns::new(PRESENCE_MEMORY),
-            stamped: Mutex::default(),
+            stamped: Cooldowns::new(STAMP_PAUSE),
             prices_outdated: Notify::new(),
             changes: [Change::Classes, Change::Stock, Change::Machines]
                 .map(|it| (it, watch::Sender::new(()))),
@@ -318,7 +321,7 @@ impl CloudProvider for HcloudProvider {
         Ok(deletion)
     }
 
-    async fn take_over(&self, claim: &NodeClaim) -> Result<Marks, ProviderError> {
+    async fn take_over(&self, claim: &NodeClaim) -> Marks {
         conformance::take_over(self, claim).await
     }
 

@@ -1,6 +1,6 @@
 //! How many servers there may be. No endpoint shows an account's quotas, so refusals teach them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -164,6 +164,18 @@ impl Quotas {
             quota(std::slice::from_ref(class), Bound::Account(Allowance::Servers), seats, message)
         });
 
+        let subnet = |class: &Class| class.network.zip(class.subnet);
+        let subnets: BTreeSet<_> = classes.iter().filter_map(|class| subnet(class)).collect();
+        let of_subnets = subnets.into_iter().map(|(id, range)| {
+            let sharing: Vec<_> =
+                classes.iter().filter(|it| subnet(it) == Some((id, range))).cloned().collect();
+            // Less the first and the last address, and the gateway's.
+            let size = 1_u32.checked_shl((range.max_prefix_len() - range.prefix_len()).into());
+            let size = size.unwrap_or(u32::MAX).saturating_sub(3);
+            let message = format!("the subnet {range} holds only {size} servers");
+            quota(&sharing, Bound::Network(id), size, message)
+        });
+
         let mut learned = self.learned.all(Instant::now());
         learned.sort_by_key(|(bound, _)| *bound);
         let learned = learned.into_iter().map(|(bound, refusal)| {
@@ -171,7 +183,7 @@ impl Quotas {
             let message = format!("Hetzner has refused to go beyond {most} {}", bound.describe());
             Quota { is_doubtful: !refusal.is_paused, ..quota(&classes, bound, most, message) }
         });
-        of_networks.chain(of_groups).chain(learned).collect()
+        of_networks.chain(of_subnets).chain(of_groups).chain(learned).collect()
     }
 
     fn others_in(&self, provider: &HcloudProvider, network: NetworkId) -> u32 {

@@ -4,11 +4,12 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use anyhow::Result;
+use hcloud_sim::{Effect, Fault, ServerInfo};
 use serde_json::Value;
 use testkit::{Method, SandboxConfig};
 use tokio::time::sleep;
 
-use crate::cluster::{Cluster, class, deployment, loners, pool};
+use crate::cluster::{Cluster, class, deployment, loners, one_pod, pool};
 
 /// Runs `work` while another client of the project calls every 5 s. Fails if that is refused, and
 /// otherwise returns the operator's requests.
@@ -97,5 +98,28 @@ async fn with_the_bucket_nearly_empty_nodes_still_launch_and_others_are_never_re
     beside_another_client(&cluster, launch).await?;
     assert!(cluster.hetzner().exchanges().iter().all(|call| call.status != Some(429)));
     assert_eq!(cluster.hetzner().stats().created, 12);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_stamp_or_a_delete_that_keeps_failing_is_tried_ever_more_seldom() -> Result<()> {
+    let cluster = Cluster::with(SandboxConfig::default(), "server-list=200ms", &[]).await?;
+    cluster.apply(&[&one_pod()]).await?;
+    cluster.until_nodes(1).await?;
+    let hetzner = cluster.hetzner();
+    let count = |method| hetzner.exchanges().iter().filter(|call| call.method == method).count();
+    for method in ["PUT", "DELETE"] {
+        hetzner.inject(Fault::always(method, "/servers/*", Effect::error(423, "locked", "busy")));
+    }
+    let unstamp = |it: &mut ServerInfo| it.labels.retain(|key, _| !key.ends_with("cluster-uid"));
+    hetzner.change_server(hetzner.servers()[0].id, unstamp)?;
+    cluster.until_equal(|| count("PUT"), 1).await?;
+    cluster.wait_a_while().await;
+
+    cluster.kubectl("delete deployment web").await?;
+    cluster.until_equal(|| count("DELETE").min(1), 1).await?;
+    // A hundred polls at the first pace.
+    sleep(Duration::from_secs(20)).await;
+    assert!(count("PUT") == 1 && count("DELETE") < 30, "{} and {}", count("PUT"), count("DELETE"));
     Ok(())
 }

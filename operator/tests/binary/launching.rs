@@ -212,3 +212,31 @@ async fn a_namesake_of_another_cluster_is_neither_adopted_nor_deleted() -> Resul
     assert_eq!(cluster.servers(), ["cx23 fsn1", "cx33 fsn1"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn an_old_claim_keeps_its_running_server_through_an_outage_at_start_up() -> Result<()> {
+    let mut cluster = Cluster::with(SandboxConfig::default(), "launch=1s", &[]).await?;
+    cluster.hetzner().inject(on_create(Effect::DelayAfter { millis: 600_000 }));
+    cluster.apply(&[&one_pod()]).await?;
+    until_ordered(&cluster).await?;
+    cluster.operator.kill();
+    cluster.wait_a_while().await;
+    let outage = Effect::error(403, "maintenance", "back soon");
+    cluster.hetzner().inject(Fault::always("GET", "/servers", outage));
+    cluster.restart().await?;
+    cluster.until_condition("nodeclaims", "Launched", "Unknown LaunchFailed").await?;
+    cluster.hetzner().clear_faults();
+    assert_one_server(&cluster).await
+}
+
+#[tokio::test]
+async fn a_type_that_keeps_failing_to_start_gives_way_to_one_other_and_no_more() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    let failure = Effect::fail_action("start_server", "unknown_error");
+    cluster.hetzner().inject(on_create(failure).times(4));
+    cluster.apply(&[&one_pod()]).await?;
+    cluster.until_running(1).await?;
+    cluster.until_nodes(1).await?;
+    assert_eq!(cluster.orders(), ["cx23 fsn1", "cx23 nbg1", "cx23 fsn1", "cx33 fsn1", "cx33 nbg1"]);
+    Ok(())
+}

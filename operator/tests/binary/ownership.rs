@@ -189,3 +189,16 @@ async fn nodes_that_are_not_ours_count_as_room_and_are_left_alone() -> Result<()
     assert!(!nodes.contains("karpenter"), "{nodes}");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_second_server_with_the_labels_of_a_launched_claim_is_an_orphan() -> Result<()> {
+    let timings = format!("{QUICK},orphan-window=1s");
+    let cluster = Cluster::with(SandboxConfig::default(), &timings, &[]).await?;
+    cluster.apply(&[&one_pod()]).await?;
+    cluster.until_nodes(1).await?;
+    let real = cluster.hetzner().servers().remove(0);
+    cluster
+        .hetzner()
+        .add_server(ForeignServer { labels: real.labels, ..ForeignServer::named("twin") })?;
+    cluster.until_equal(|| names(&cluster), [real.name]).await
+}

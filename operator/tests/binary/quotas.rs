@@ -1,7 +1,7 @@
 //! The limits of the account and of the network, and pools that cannot launch.
 
 use anyhow::Result;
-use hcloud_sim::{ForeignServer, Image, Quotas};
+use hcloud_sim::{ForeignServer, Image, Quotas, Resource, ResourceKind};
 use testkit::SandboxConfig;
 
 use crate::cluster::{Cluster, class, deployment, loners, only, pool};
@@ -117,4 +117,18 @@ async fn a_pool_whose_creates_always_fail_delays_no_other_even_with_the_network_
         .until_condition("nodeclaims -l karpenter.sh/nodepool=broken", "Launched", &failed)
         .await?;
     cluster.assert_token_is_hidden().await
+}
+
+#[tokio::test]
+async fn no_more_servers_are_bought_than_their_subnet_has_addresses() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    let network = ResourceKind::Network(vec!["10.0.1.0/29".parse()?]);
+    cluster.hetzner().set_resource(Resource::new(network, 1, "default"));
+    cluster
+        .apply(&[&class("subnet: 10.0.1.0/29"), &pool("default", "", ""), &loners("web", 9)])
+        .await?;
+    cluster.until_event("FailedScheduling", "holds only 5 servers").await?;
+    cluster.until_nodes(5).await?;
+    assert_eq!(cluster.orders().len(), 5);
+    Ok(())
 }

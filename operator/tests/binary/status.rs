@@ -54,7 +54,7 @@ async fn each_fault_of_a_class_or_pool_is_named_and_nothing_is_bought() -> Resul
 
 #[tokio::test]
 async fn an_outage_of_hetzner_leaves_a_ready_class_ready() -> Result<()> {
-    let cluster = Cluster::with(SandboxConfig::default(), "class-recheck=500ms", &[]).await?;
+    let mut cluster = Cluster::with(SandboxConfig::default(), "class-recheck=500ms", &[]).await?;
     cluster.apply(&[&class("")]).await?;
     cluster.until_condition(CLASS, "Ready", "True Ready").await?;
     let before = cluster.kubectl("get hcloudnodeclass default -o jsonpath={.status}").await?;
@@ -71,6 +71,14 @@ async fn an_outage_of_hetzner_leaves_a_ready_class_ready() -> Result<()> {
         })
         .await?;
     assert_eq!(cluster.kubectl("get hcloudnodeclass default -o jsonpath={.status}").await?, before);
+
+    // Nor one whose status is from the Go provider 2.x, which has no LocationsReady.
+    cluster.operator.kill();
+    let older = r#"[{"op":"test","path":"/status/conditions/1/type","value":"LocationsReady"},{"op":"remove","path":"/status/conditions/1"}]"#;
+    cluster.kubectl(&format!("patch {CLASS} --subresource=status --type=json -p {older}")).await?;
+    cluster.restart().await?;
+    cluster.until_condition(CLASS, "LocationsReady", "True LocationsReady").await?;
+    cluster.until_condition(CLASS, "Ready", "True Ready").await?;
 
     // What held for the old spec says nothing about a new one.
     cluster.apply(&[&class("sshKeyIDs: [1]")]).await?;

@@ -74,7 +74,7 @@ async fn check_claim(
         context.publish(&claim, Event::warning("InstanceNotFound", message));
         return context.delete_claim(&claim, "garbage_collected").await;
     }
-    let mut marks = context.provider.take_over(&claim).await?;
+    let mut marks = context.provider.take_over(&claim).await;
     marks.annotations.extend(template.into_iter().flat_map(|it| it.missing_on(&claim)));
     context.mark(&mut claim, marks).await?;
     // A claim that was written by hand, without a pool, has nothing to replace it.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use cloud_provider::Machine;
 use k8s_openapi::api::core::v1::{Node, Pod};
-use kube::ResourceExt;
+use karpenter_types::NodeClaim;
+use kube::{Resource, ResourceExt};
 use tokio::time::Instant;
 
 use crate::context::{Context, Result};
@@ -31,10 +32,7 @@ impl Orphans {
 
     pub(super) async fn collect(&mut self, context: &Context) {
         let (settings, claims) = (&context.settings, context.claims.state());
-        let named: HashSet<_> = (claims.iter())
-            .flat_map(|claim| [claim.metadata.name.as_deref(), claim_provider_id(claim)])
-            .flatten()
-            .collect();
+        let named: HashSet<_> = claims.iter().filter_map(|claim| name_of_machine(claim)).collect();
         let mut machines = context.provider.machines();
         let fleet = machines.iter().filter(|machine| machine.is_certainly_ours).count();
         let allowance = u32::try_from(fleet / 10).unwrap_or(u32::MAX).max(LEAST_ALLOWANCE);
@@ -76,6 +74,11 @@ fn node_of(context: &Context, machine: &Machine) -> Option<Arc<Node>> {
     })
 }
 
+/// A claim that has its machine stands for no second one of the same name.
+fn name_of_machine(claim: &NodeClaim) -> Option<&str> {
+    claim_provider_id(claim).or(claim.metadata.name.as_deref())
+}
+
 /// Each way in which a claim can name `machine`.
 fn names(machine: &Machine) -> impl Iterator<Item = &str> {
     [&machine.provider_id, &machine.name].into_iter().chain(&machine.claim).map(String::as_str)
@@ -96,8 +99,8 @@ fn report(context: &Context, Machine { name, provider_id, .. }: &Machine, why: &
 /// Says whether a fresh look still showed `machine` to be an unused orphan.
 async fn delete(context: &Context, machine: &Machine, node: Option<&Node>) -> Result<bool> {
     for claim in context.list_claims().await? {
-        let (name, id) = (claim.name_any(), claim.0.as_ref().ok().and_then(claim_provider_id));
-        if names(machine).any(|each| each == name || Some(each) == id) {
+        let named = claim.0.as_ref().map_or(claim.meta().name.as_deref(), name_of_machine);
+        if names(machine).any(|each| Some(each) == named) {
             return Ok(false);
         }
     }

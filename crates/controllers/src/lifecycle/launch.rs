@@ -39,19 +39,19 @@ pub(super) async fn run(context: &Context, claim: &mut NodeClaim) -> Result<Step
             ("nodeclass_not_ready", Event::warning("NodeClassNotReady", message))
         }
         Err(LaunchError::Failed(error))
-            if since(created(claim)) < context.settings.launch_timeout =>
+            if since(created(claim)) >= context.settings.launch_timeout =>
         {
-            context
-                .set_condition(claim, LAUNCHED, Status::Unknown, error.reason, &error.message)
-                .await?;
-            return Err(error.into());
-        }
-        Err(LaunchError::Failed(error)) => {
             pool_status::record(context, claim, Outcome::Failed(error.reason));
             (
                 "launch_timeout",
                 Event::warning("LaunchTimeout", format!("Gave up launching: {error}")),
             )
+        }
+        Err(LaunchError::Failed(error) | LaunchError::Unfinished(error)) => {
+            context
+                .set_condition(claim, LAUNCHED, Status::Unknown, error.reason, &error.message)
+                .await?;
+            return Err(error.into());
         }
     };
     give_up(context, claim, reason, event).await?;

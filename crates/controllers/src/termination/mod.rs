@@ -28,6 +28,7 @@ use crate::telemetry;
 const EXCLUDE_FROM_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 /// A wait that drags on is checked less often, down to once in this many polls.
 const SLOWEST_POLL: u32 = 10;
+const SLOWEST_DELETE_POLL: u32 = 60;
 
 /// One step in the termination of `claim`, which is being deleted.
 pub(crate) async fn terminate(context: &Context, mut claim: NodeClaim) -> Result<Option<Duration>> {
@@ -44,14 +45,25 @@ pub(crate) async fn terminate(context: &Context, mut claim: NodeClaim) -> Result
         return Ok(Some(again));
     }
 
-    let deletion = context.provider.delete(&claim).await.inspect_err(|error| {
-        context.publish(&claim, Event::warning(error.reason, error.message.clone()));
-    })?;
-    if deletion == Deletion::InProgress {
-        context
-            .set_condition(&mut claim, INSTANCE_TERMINATING, Status::True, INSTANCE_TERMINATING, "")
-            .await?;
-        return Ok(Some(context.settings.delete_poll));
+    match context.provider.delete(&claim).await {
+        Ok(Deletion::Gone) => {}
+        Ok(Deletion::InProgress) => {
+            context
+                .set_condition(
+                    &mut claim,
+                    INSTANCE_TERMINATING,
+                    Status::True,
+                    INSTANCE_TERMINATING,
+                    "",
+                )
+                .await?;
+            return Ok(Some(deletion_pace(context, &claim)));
+        }
+        Err(error) => {
+            tracing::error!(nodeclaim = claim.name_any(), %error, "cannot delete a machine yet");
+            context.publish(&claim, Event::warning(error.reason, error.message));
+            return Ok(Some(deletion_pace(context, &claim)));
+        }
     }
 
     if let Some(node) = &node {
@@ -170,6 +182,14 @@ async fn close(context: &Context, node: &Node) -> Result<()> {
 
 async fn release(context: &Context, node: &Node) -> Result<()> {
     Ok(patch(&context.api(), node, finalizer_patch(node, false)).await.or_gone()?)
+}
+
+/// Each look costs requests, and a machine can stay locked or protected for days.
+fn deletion_pace(context: &Context, claim: &NodeClaim) -> Duration {
+    let changes = claim_conditions(claim).iter().map(|condition| condition.last_transition_time.0);
+    let waited = changes.chain(deleted(claim)).max().map(objects::since).unwrap_or_default();
+    let poll = context.settings.delete_poll;
+    (waited / 4).clamp(poll, poll * SLOWEST_DELETE_POLL)
 }
 
 fn pace(context: &Context, started: Timestamp) -> Duration {

@@ -130,7 +130,14 @@ async fn reconcile(
         let earlier = conditions::find(&new.conditions, type_);
         let was_decided = earlier
             .is_some_and(|it| it.observed_generation == stamp.generation && it.status != "Unknown");
+        // The Go provider 2.x lacks some conditions, and its Ready stands for them.
+        let is_vouched_for = earlier.is_none() && is_routine;
         let (status, error) = match finding {
+            Err(Finding::Unchecked(error)) if is_vouched_for => {
+                conditions::set_true(&mut new.conditions, type_, stamp);
+                first_problem.get_or_insert(error);
+                continue;
+            }
             Ok(()) => {
                 conditions::set_true(&mut new.conditions, type_, stamp);
                 continue;

@@ -12,6 +12,8 @@ use nodeclass_types::{HCloudNodeClass, HCloudNodeClassSpec, ObservedSize, UserDa
 
 use super::id;
 
+const UNKNOWN: &str = "NodeClassReadinessUnknown";
+
 pub(crate) struct Class {
     pub name: String,
     pub uid: String,
@@ -107,12 +109,15 @@ impl Class {
         match &self.state.readiness {
             ClassReadiness::Ready => Ok(()),
             ClassReadiness::Terminating => Err(not_ready(&self.name, "is being deleted")),
+            ClassReadiness::NotReady { reason, message } if reason == UNKNOWN => {
+                Err(ProviderError::new(UNKNOWN, message).into())
+            }
             ClassReadiness::NotReady { message, .. } => {
                 Err(not_ready(&self.name, &format!("is not ready: {message}")))
             }
             ClassReadiness::Unknown => {
                 let message = format!("HCloudNodeClass {} has not been checked yet", self.name);
-                Err(ProviderError::new("NodeClassReadinessUnknown", message).into())
+                Err(ProviderError::new(UNKNOWN, message).into())
             }
         }
     }
@@ -133,8 +138,7 @@ pub(crate) fn state(class: &HCloudNodeClass) -> NodeClassState {
         Some(ready) if ready.status == "True" => ClassReadiness::Ready,
         Some(ready) => {
             let cause = list.iter().find(|each| each.type_ != READY && each.status == ready.status);
-            let reason =
-                if ready.status == "False" { &ready.reason } else { "NodeClassReadinessUnknown" };
+            let reason = if ready.status == "False" { &ready.reason } else { UNKNOWN };
             ClassReadiness::NotReady {
                 reason: reason.to_owned(),
                 message: cause.unwrap_or(ready).message.clone(),

@@ -1,8 +1,10 @@
 //! Compares a claim's server with its class, and completes what another program launched.
 
-use cloud_provider::{Conformance, Marks, ProviderError};
+use std::time::Instant;
+
+use cloud_provider::{Conformance, Marks};
 use drift::{Drift, Fingerprint, HASH_VERSION, ImageUse, ObservedServer, WantedServer};
-use hcloud_api::{Priority, Server, ServerStatus};
+use hcloud_api::{Server, ServerStatus};
 use karpenter_types::names::condition::DRIFTED;
 use karpenter_types::{NodeClaim, conditions};
 use kube::ResourceExt;
@@ -11,7 +13,7 @@ use scheduling_requirements::keys;
 
 use crate::class::Class;
 use crate::ownership::{Owner, Standing, recorded_id};
-use crate::{HcloudProvider, delete, failure, labels, telemetry};
+use crate::{HcloudProvider, labels, telemetry};
 
 pub(crate) fn of(provider: &HcloudProvider, claim: &NodeClaim) -> Conformance {
     let class = provider.usable_class(&claim.spec.node_class_ref.name).ok();
@@ -77,10 +79,7 @@ fn compare(class: &Class, claim: &NodeClaim, server: &Server) -> Option<Drift> {
     })
 }
 
-pub(crate) async fn take_over(
-    provider: &HcloudProvider,
-    claim: &NodeClaim,
-) -> Result<Marks, ProviderError> {
+pub(crate) async fn take_over(provider: &HcloudProvider, claim: &NodeClaim) -> Marks {
     let mut marks = Marks::default();
     if recorded(claim).is_none()
         && let Ok(class) = provider.usable_class(&claim.spec.node_class_ref.name)
@@ -89,29 +88,30 @@ pub(crate) async fn take_over(
         marks.annotations = class.annotations();
     }
     let Some(server) = recorded_id(claim).and_then(|id| provider.inventory.get(id)) else {
-        return Ok(marks);
+        return marks;
     };
     marks.labels =
         labels::written(&server.server_type, &server.location.name, provider.zone_label());
     marks.labels.retain(|key, _| !claim.labels().contains_key(key.as_str()));
-    stamp(provider, &server).await.map_err(|error| failure::describe(&error, "StampFailed"))?;
-    Ok(marks)
+    if let Err(error) = stamp(provider, &server).await {
+        tracing::warn!(server = server.name, %error, "cannot stamp a server as this cluster's yet");
+    }
+    marks
 }
 
 async fn stamp(provider: &HcloudProvider, listed: &Server) -> Result<(), hcloud_api::Error> {
     let lacks_stamp = |server: &Server| {
         matches!(provider.owner.standing(&server.labels), Standing::Unstamped | Standing::Namesake)
     };
-    // Once, or a cluster and its restored copy would take turns for ever.
-    if !lacks_stamp(listed) || provider.stamped.lock().contains(&listed.id) {
+    if !lacks_stamp(listed) || provider.stamped.is_active(&listed.id, Instant::now()) {
         return Ok(());
     }
+    provider.stamped.start(listed.id, Instant::now());
     // The write replaces all labels, so they must be today's.
-    if let Some(server) = delete::look_up(provider, listed.id).await?.filter(lacks_stamp) {
-        let hcloud = provider.hcloud.with_priority(Priority::Background);
+    let hcloud = &provider.hcloud;
+    if let Some(server) = hcloud.get_server(listed.id).await?.filter(lacks_stamp) {
         let labels = provider.owner.stamped(&server.labels);
         provider.inventory.record(&hcloud.set_server_labels(server.id, &labels).await?);
-        provider.stamped.lock().insert(server.id);
         tracing::info!(server = server.name, id = %server.id, "stamped a server as this cluster's");
     }
     Ok(())

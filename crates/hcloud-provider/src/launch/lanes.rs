@@ -20,6 +20,7 @@ const WIDTH: usize = 10;
 /// A server that fails to start is billed for an hour, so the pause after each grows to that.
 const AFTER_FAILED_START: Pauses =
     Pauses { first: Duration::from_secs(5), longest: Duration::from_hours(1) };
+const STARTS_BEFORE_MOVING_ON: u32 = 3;
 const MEMORY: Duration = Duration::from_mins(10);
 
 /// What makes orders alike.
@@ -105,14 +106,21 @@ impl Lanes {
         self.failed_starts.get(key, Instant::now()).map(|failure| failure.cause.0)
     }
 
-    pub(super) fn failed_to_start(&self, key: LaneKey, location: &str, error: ProviderError) {
-        *self.lane(&key).accepted.lock() = None;
-        self.failed_starts.record(
-            key,
-            (location.into(), error),
-            AFTER_FAILED_START,
-            Instant::now(),
-        );
+    /// Says whether to try another type: this one keeps failing, and no other of its class does.
+    /// If the class is at fault, each type that was tried would be billed in vain.
+    pub(super) fn failed_to_start(
+        &self,
+        key: &LaneKey,
+        location: &str,
+        error: ProviderError,
+    ) -> bool {
+        let now = Instant::now();
+        *self.lane(key).accepted.lock() = None;
+        self.failed_starts.record(key.clone(), (location.into(), error), AFTER_FAILED_START, now);
+        let mut failing = self.failed_starts.all(now);
+        failing.retain(|(other, _)| other.class == key.class);
+        failing.iter().all(|(other, _)| other.server_type == key.server_type)
+            && failing.iter().any(|(_, failure)| failure.times >= STARTS_BEFORE_MOVING_ON)
     }
 }
 

@@ -11,7 +11,7 @@ mod request;
 mod start;
 mod stock;
 
-use cloud_provider::{Annotations, Instance, LaunchError, Marks, ProviderError};
+use cloud_provider::{Instance, LaunchError, Marks, ProviderError};
 use hcloud_api::{Error, Server};
 use karpenter_types::NodeClaim;
 
@@ -37,9 +37,7 @@ struct Launch<'a> {
 /// A server that runs.
 struct Launched {
     server: Server,
-    /// Empty if it was adopted: the claim's own then tell best what its class was like.
-    annotations: Annotations,
-    warnings: Vec<ProviderError>,
+    warning: Option<ProviderError>,
 }
 
 pub(crate) async fn launch(
@@ -49,9 +47,12 @@ pub(crate) async fn launch(
     let class = provider.class(&claim.spec.node_class_ref.name)?;
     let launch = Launch { provider, claim, class: &class };
     // Before anything else, so that no later trouble with the class or the stock discards a server.
-    let earlier =
-        if provider.orders.may_have_server(claim) { launch.earlier_server().await? } else { None };
-    let Launched { server, annotations, warnings } = if let Some(server) = earlier {
+    let earlier = if provider.orders.may_have_server(claim) {
+        launch.earlier_server().await.map_err(LaunchError::Unfinished)?
+    } else {
+        None
+    };
+    let Launched { server, warning } = if let Some(server) = earlier {
         launch.adopt(server).await?
     } else {
         class.check_ready()?;
@@ -69,10 +70,10 @@ pub(crate) async fn launch(
     Ok(Instance {
         provider_id: ownership::provider_id(server.id),
         image_id: server.image.map(|image| image.id.to_string()),
-        marks: Marks { labels, annotations },
+        marks: Marks { labels, annotations: provider.orders.class_of(claim) },
         capacity: room.capacity,
         allocatable: room.allocatable,
-        warnings,
+        warnings: warning.into_iter().collect(),
     })
 }
 

@@ -95,9 +95,7 @@ impl Launch<'_> {
                     let server = self.see_through(*created).await?;
                     turn.started();
                     telemetry::server_created(started.elapsed());
-                    let (annotations, warnings) =
-                        (self.class.annotations(), warning.into_iter().collect());
-                    return Ok(Launched { server, annotations, warnings });
+                    return Ok(Launched { server, warning });
                 }
                 Round::Earlier(server) => {
                     drop(turn);
@@ -136,7 +134,8 @@ impl Launch<'_> {
         });
 
         // They share one seat, so none may need a group of its own.
-        let is_plain = |it: &Choice| self.provider.groups.crowded(&place(&it.offering)).is_empty();
+        let is_plain =
+            |it: &Choice| self.provider.groups.crowded(self, &place(&it.offering)).is_empty();
         let is_worth_it = progress.scarce.as_ref() == Some(&equals[0].offering.instance_type)
             || self.stock(&equals[0]) == Stock::Doubtful;
         let together = is_worth_it
@@ -209,7 +208,7 @@ impl Launch<'_> {
             telemetry::server_not_created(&error);
             if refusal == Refusal::Passing && error.may_have_taken_effect() {
                 may_exist = true;
-                provider.orders.unanswered(claim);
+                provider.orders.unanswered(claim, class);
                 if let Some(seat) = &seat {
                     seat.may_be_filled(provider.config.order_settles);
                 }
@@ -240,7 +239,7 @@ impl Launch<'_> {
         }
         let obstacle = obstacle.map(|error| self.hold_back(&error, batch[0].size, turn));
         if may_exist {
-            provider.orders.placed(claim);
+            provider.orders.name_is_taken(claim);
             if let Some(server) = self.earlier_server().await? {
                 if let Some(seat) = &seat {
                     seat.filled_by(server.id);
@@ -254,7 +253,7 @@ impl Launch<'_> {
     fn accepted(&self, server: &Server, choice: &Choice) {
         let (provider, offering) = (self.provider, &choice.offering);
         tracing::info!(server = server.name, id = %server.id, server_type = %offering.instance_type, location = %offering.location, "ordered a server");
-        provider.orders.placed(self.claim);
+        provider.orders.placed(self.claim, self.class);
         provider.inventory.record(&self.as_ordered(server));
         provider.quotas.accepted(provider);
         let was_in_doubt = self.stock(choice) == Stock::Doubtful;
@@ -275,7 +274,7 @@ impl Launch<'_> {
         let provider = self.provider;
         let shortage = match (Refusal::of(error), group) {
             (Refusal::Placement, Some(group)) => {
-                provider.groups.mark_crowded(place, group, provider.config.sold_out_for);
+                provider.groups.mark_crowded(self, place, group);
                 return true;
             }
             (Refusal::Placement, None) => Shortage::Offering,
@@ -317,7 +316,7 @@ impl Launch<'_> {
     }
 
     /// Remembers `error` if it means that there may be no more such servers, and says whether it does.
-    fn learn_of_quota(&self, error: &Error, size: &ServerType) -> bool {
+    pub(super) fn learn_of_quota(&self, error: &Error, size: &ServerType) -> bool {
         let bound = match (Refusal::of(error), self.class.network) {
             (Refusal::Quota(allowance), _) => Bound::Account(allowance),
             (Refusal::NetworkFull, Some(network)) => Bound::Network(network),

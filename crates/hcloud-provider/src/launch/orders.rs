@@ -1,22 +1,24 @@
 //! Which claims may have a server although their status names none.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use cloud_provider::Annotations;
 use karpenter_types::NodeClaim;
 use kube::ResourceExt;
 use parking_lot::Mutex;
 use pricing_cache::Cooldowns;
 
 use crate::Config;
+use crate::class::Class;
 
 pub(crate) struct Orders {
     /// Those that were there before this process, so that another may have ordered for them.
     inherited: HashSet<String>,
     started: Instant,
     settles: Duration,
-    /// Those for which an order was accepted, or may have been.
-    placed: Mutex<HashSet<String>>,
+    /// Those for which an order was accepted, or may have been, with the class that it was for.
+    placed: Mutex<HashMap<String, Annotations>>,
     /// Those whose last order may yet produce a server.
     unanswered: Cooldowns<String>,
 }
@@ -34,7 +36,7 @@ impl Orders {
 
     pub(crate) fn may_have_server(&self, claim: &NodeClaim) -> bool {
         let name = claim.name_any();
-        self.inherited.contains(&name) || self.placed.lock().contains(&name)
+        self.inherited.contains(&name) || self.placed.lock().contains_key(&name)
     }
 
     /// Whether finding no server for `claim` proves nothing yet.
@@ -44,12 +46,21 @@ impl Orders {
             || (self.inherited.contains(&name) && self.started.elapsed() < self.settles)
     }
 
-    pub(super) fn placed(&self, claim: &NodeClaim) {
-        self.placed.lock().insert(claim.name_any());
+    /// What the class of `claim` was like at its last order, if that was one of this process.
+    pub(super) fn class_of(&self, claim: &NodeClaim) -> Annotations {
+        self.placed.lock().get(&claim.name_any()).cloned().unwrap_or_default()
     }
 
-    pub(super) fn unanswered(&self, claim: &NodeClaim) {
-        self.placed(claim);
+    pub(super) fn placed(&self, claim: &NodeClaim, class: &Class) {
+        self.placed.lock().insert(claim.name_any(), class.annotations());
+    }
+
+    pub(super) fn name_is_taken(&self, claim: &NodeClaim) {
+        self.placed.lock().entry(claim.name_any()).or_default();
+    }
+
+    pub(super) fn unanswered(&self, claim: &NodeClaim, class: &Class) {
+        self.placed(claim, class);
         self.unanswered.start(claim.name_any(), Instant::now());
     }
 

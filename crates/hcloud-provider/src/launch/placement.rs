@@ -10,11 +10,12 @@ use hcloud_api::{
 use nodeclass_types::PlacementGroupStrategy;
 use parking_lot::Mutex;
 use pricing_cache::{Pauses, Refusals};
-use scheduling_requirements::keys;
+use scheduling_requirements::{SmolStr, keys};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use super::Launch;
+use super::lanes::LaneKey;
 use super::stock::Place;
 use crate::failure::{GROUPS_FULL, Refusal};
 use crate::{HcloudProvider, class, ownership};
@@ -33,8 +34,8 @@ pub(crate) struct PlacementGroups {
     state: Mutex<State>,
     /// Held while groups are listed, created or deleted.
     calling: tokio::sync::Mutex<()>,
-    /// For each offering, the groups in which it has just found no host.
-    crowded: Refusals<Place, Vec<PlacementGroupId>>,
+    /// For each lane and location, the groups in which it has just found no host.
+    crowded: Refusals<(LaneKey, SmolStr), Vec<PlacementGroupId>>,
     vacated: Notify,
 }
 
@@ -128,7 +129,7 @@ impl PlacementGroups {
         if spec.placement_group_strategy == PlacementGroupStrategy::None {
             return Ok(Seating::Outside(None));
         }
-        let crowded = self.crowded(place);
+        let crowded = self.crowded(launch, place);
         let is_insisted = !spec.placement_group_ids.is_empty();
         if crowded.len() >= MOST_CROWDED {
             let why = format!("two groups had no host for {} in {}", place.0, place.1);
@@ -236,19 +237,21 @@ impl PlacementGroups {
         self.state.lock().listed_at = None;
     }
 
-    pub(super) fn crowded(&self, place: &Place) -> Vec<PlacementGroupId> {
-        self.crowded.get(place, Instant::now()).map(|refusal| refusal.cause).unwrap_or_default()
+    pub(super) fn crowded(
+        &self,
+        launch: &Launch,
+        (server_type, location): &Place,
+    ) -> Vec<PlacementGroupId> {
+        let key = (launch.lane(server_type), location.clone());
+        self.crowded.get(&key, Instant::now()).map(|refusal| refusal.cause).unwrap_or_default()
     }
 
-    pub(super) fn mark_crowded(&self, place: Place, group: PlacementGroupId, length: Duration) {
-        let mut groups = self.crowded(&place);
+    pub(super) fn mark_crowded(&self, launch: &Launch, place: Place, group: PlacementGroupId) {
+        let (mut groups, length) =
+            (self.crowded(launch, &place), launch.provider.config.sold_out_for);
         groups.extend(Some(group).filter(|group| !groups.contains(group)));
-        self.crowded.record(
-            place,
-            groups,
-            Pauses { first: length, longest: length },
-            Instant::now(),
-        );
+        let pauses = Pauses { first: length, longest: length };
+        self.crowded.record((launch.lane(&place.0), place.1), groups, pauses, Instant::now());
     }
 
     pub(crate) fn vacate(&self, server: ServerId) {

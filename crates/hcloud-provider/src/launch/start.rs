@@ -1,13 +1,15 @@
 //! Sees an ordered server through to running, from whichever step it is at, or deletes it.
 
-use cloud_provider::{Annotations, LaunchError};
+use cloud_provider::LaunchError;
 use hcloud_api::{
     Action, AppliedFirewall, Client, CreatedServer, Error, Priority, PrivateNet, Server,
     ServerStatus,
 };
 
+use jiff::Timestamp;
+
 use super::{Launch, Launched, describe, failed};
-use crate::failure::Refusal;
+use crate::failure::{Refusal, Shortage};
 use crate::{delete, telemetry};
 
 const START: &str = "start_server";
@@ -56,8 +58,8 @@ impl Launch<'_> {
         // With a Node it may have pods, and whatever it lacks is a matter of drift.
         if !self.provider.inventory.has_joined(id) {
             self.supervise(&server, self.resume(&server)).await?;
-            let current =
-                delete::look_up(self.provider, id).await.map_err(|error| describe(&error))?;
+            let current = delete::look_up(self.provider, id).await;
+            let current = current.map_err(|error| self.unfinished(&server, &error))?;
             server = current
                 .ok_or_else(|| failed(format_args!("server {id} went before it started")))?;
             if !matches!(server.status, ServerStatus::Running | ServerStatus::Starting) {
@@ -72,7 +74,7 @@ impl Launch<'_> {
             }
         }
         tracing::info!(server = server.name, %id, "adopted the server of an earlier order");
-        Ok(Launched { server, annotations: Annotations::new(), warnings: Vec::new() })
+        Ok(Launched { server, warning: None })
     }
 
     async fn resume(&self, server: &Server) -> Result<(), Error> {
@@ -92,8 +94,14 @@ impl Launch<'_> {
             return Ok(());
         };
         let hcloud = self.hcloud();
-        let attach = hcloud.attach_to_subnet(server.id, network, &subnet.to_string()).await?;
-        hcloud.wait_for_actions(&attach).await?;
+        let range = subnet.to_string();
+        let mut attach = hcloud.attach_to_subnet(server.id, network, &range).await;
+        // A server that has just been deleted keeps its address for a moment.
+        if attach.as_ref().is_err_and(|error| Refusal::of(error) == Refusal::NetworkFull) {
+            tokio::time::sleep(self.provider.config.refused_for).await;
+            attach = hcloud.attach_to_subnet(server.id, network, &range).await;
+        }
+        hcloud.wait_for_actions(&attach?).await?;
         hcloud.wait_for_actions([&hcloud.power_on(server.id).await?]).await
     }
 
@@ -117,7 +125,7 @@ impl Launch<'_> {
         let is_final =
             matches!(refusal, Refusal::NetworkFull | Refusal::Setting | Refusal::Missing);
         if !is_final && !error.is_failed_action() {
-            return Err(describe(&error).into());
+            return Err(self.unfinished(server, &error));
         }
         telemetry::server_not_created(&error);
         let group = server.placement_group.as_ref().map(|group| group.id);
@@ -125,8 +133,13 @@ impl Launch<'_> {
         let is_shortage = image
             .is_some_and(|image| self.learn_of_shortage(place_of(server), image, group, &error));
         if !is_shortage {
+            self.learn_of_quota(&error, &server.server_type);
             let lane = self.lane(&server.server_type.name);
-            provider.lanes.failed_to_start(lane, &server.location.name, describe(&error));
+            let is_the_types_fault =
+                provider.lanes.failed_to_start(&lane, &server.location.name, describe(&error));
+            if let Some(image) = image.filter(|_| is_the_types_fault) {
+                provider.stock.refused(place_of(server), image, Shortage::Boot);
+            }
         }
         self.throw_away(server).await;
         // Another group may have a host, but the name is not free until this server has gone.
@@ -135,6 +148,16 @@ impl Launch<'_> {
         } else {
             describe(&error).into()
         })
+    }
+
+    /// For an error that says nothing about `server`, which has its time to start.
+    fn unfinished(&self, server: &Server, error: &Error) -> LaunchError {
+        let age = Timestamp::now().duration_since(server.created).unsigned_abs();
+        if age < self.provider.config.start_timeout || server.status == ServerStatus::Running {
+            LaunchError::Unfinished(describe(error))
+        } else {
+            LaunchError::Failed(describe(error))
+        }
     }
 
     /// A failure is left to the next try, to the claim's termination or to the search for orphans.

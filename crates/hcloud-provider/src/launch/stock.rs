@@ -94,6 +94,7 @@ impl StockOuts {
             Shortage::Maintenance => (Gap::Location(location), usual / 5),
             Shortage::Type => (Gap::Type(server_type), Duration::MAX),
             Shortage::Disk => (Gap::TypeWithImage(server_type, image), Duration::MAX),
+            Shortage::Boot => (Gap::TypeWithImage(server_type, image), usual),
         };
         self.record(gap, first);
     }
