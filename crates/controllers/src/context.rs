@@ -22,6 +22,7 @@ use crate::index::Index;
 use crate::lookups::Lookups;
 use crate::objects::{self, claim_conditions};
 use crate::pool_status::RegistrationHistory;
+use crate::provisioning::Detours;
 use crate::view::{ConvertedNodes, OfferingMemory};
 use crate::watches::Watches;
 use crate::{COMPONENT, Settings, telemetry};
@@ -67,6 +68,7 @@ pub(crate) struct Context {
     pub audit: Notify,
     /// When holds were last lifted.
     pub last_wave: Mutex<Option<tokio::time::Instant>>,
+    pub detours: Mutex<Detours>,
     pub pool_trigger: Trigger,
     pub registrations: Mutex<RegistrationHistory>,
     events: Events,
@@ -96,6 +98,7 @@ impl Context {
             hurry: Notify::new(),
             audit: Notify::new(),
             last_wave: Mutex::new(None),
+            detours: Mutex::default(),
             pool_trigger: watches.pool_trigger.clone(),
             registrations: Mutex::default(),
             events: Events::start(client.clone(), COMPONENT),

@@ -12,7 +12,6 @@ use scheduling_requirements::{Requirement, Requirements};
 
 use crate::class::Class;
 use crate::failure::Allowance;
-use crate::launch::SEATS;
 use crate::{CLASS_KIND, HcloudProvider, labels};
 
 /// A quota is shared with servers that we cannot see, and can be raised. One that is remembered for
@@ -90,6 +89,13 @@ fn used(provider: &HcloudProvider, bound: Bound) -> u32 {
     ours.map(|server| Draw::of_server(server).on(bound)).sum()
 }
 
+fn is_others(provider: &HcloudProvider, id: ServerId) -> bool {
+    match provider.inventory.get(id) {
+        Some(server) => !provider.owner.standing(&server.labels).may_be_ours(),
+        None => !provider.inventory.has_departed(id),
+    }
+}
+
 impl Quotas {
     pub(crate) fn new() -> Self {
         Self { learned: Refusals::new(MEMORY), members: Mutex::default() }
@@ -157,10 +163,16 @@ impl Quotas {
 
         let grouped = classes.iter().filter(|class| !class.spec.placement_group_ids.is_empty());
         let of_groups = grouped.map(|class| {
-            let seats =
-                (class.spec.placement_group_ids.len() * SEATS).try_into().unwrap_or(u32::MAX);
-            let message =
-                format!("the placementGroupIDs of {} hold only {seats} servers", class.name);
+            let ids = &class.spec.placement_group_ids;
+            let seats = provider
+                .groups
+                .seats_in(ids, |id| is_others(provider, id))
+                .try_into()
+                .unwrap_or(u32::MAX);
+            let message = format!(
+                "the placementGroupIDs of {} hold only {seats} servers of ours",
+                class.name
+            );
             quota(std::slice::from_ref(class), Bound::Account(Allowance::Servers), seats, message)
         });
 
@@ -187,13 +199,13 @@ impl Quotas {
     }
 
     fn others_in(&self, provider: &HcloudProvider, network: NetworkId) -> u32 {
-        let inventory = &provider.inventory;
-        let is_other = |id: &&ServerId| match inventory.get(**id) {
-            Some(server) => !provider.owner.standing(&server.labels).may_be_ours(),
-            None => !inventory.has_departed(**id),
-        };
         let members = self.members.lock();
-        let others = members.get(&network).into_iter().flatten().filter(is_other).count();
+        let others = members
+            .get(&network)
+            .into_iter()
+            .flatten()
+            .filter(|id| is_others(provider, **id))
+            .count();
         others.try_into().unwrap_or(u32::MAX)
     }
 }

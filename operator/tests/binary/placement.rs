@@ -1,5 +1,5 @@
 use anyhow::Result;
-use hcloud_sim::{Effect, Fault};
+use hcloud_sim::{Effect, Fault, ForeignServer};
 use serde_json::{Value, json};
 use testkit::Method;
 
@@ -86,5 +86,31 @@ async fn the_groups_that_a_class_names_are_never_bypassed_or_deleted() -> Result
     cluster.apply(&[&crate::cluster::claim("more", "requirements: []")]).await?;
     cluster.until_condition("nodeclaim/more", "Launched", "Unknown PlacementGroupsFull").await?;
     assert_eq!((groups(&cluster), cluster.servers().len()), (vec!["named 10".to_owned()], 10));
+    Ok(())
+}
+
+#[tokio::test]
+async fn pods_that_a_named_group_has_no_seat_for_go_to_another_pool() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    let id = add_group(&cluster, "shared", json!({})).await?;
+    for index in 0..8 {
+        let server =
+            cluster.hetzner().add_server(ForeignServer::named(&format!("theirs-{index}")))?;
+        cluster.hetzner().change_server(server, |it| it.placement_group = id.as_u64())?;
+    }
+    let grouped = |text: String| text.replace("name: default", "name: grouped");
+    let named = grouped(class(&format!("placementGroupIDs: [{id}]")));
+    cluster
+        .apply(&[
+            &named,
+            &grouped(pool("default", "weight: 9", "")),
+            &class(""),
+            &pool("default", "", ""),
+        ])
+        .await?;
+    cluster.kubectl("wait --for=condition=Ready nodepools --all").await?;
+    cluster.apply(&[&loners("web", 6)]).await?;
+    cluster.until_running(6).await?;
+    assert_eq!(groups(&cluster), ["shared 10", "karpenter-sandbox-default 4"]);
     Ok(())
 }

@@ -132,3 +132,31 @@ async fn no_more_servers_are_bought_than_their_subnet_has_addresses() -> Result<
     assert_eq!(cluster.orders().len(), 5);
     Ok(())
 }
+
+#[tokio::test]
+async fn pods_move_to_the_next_pool_when_theirs_times_out_and_failing_claims_do_not_churn()
+-> Result<()> {
+    let mut config = SandboxConfig::default();
+    config.simulator.network_server_limit = 4;
+    let mut cluster = Cluster::with(config, "refused=10m", &[]).await?;
+    let refusal = hcloud_sim::Effect::error(422, "invalid_input", "no");
+    cluster.hetzner().inject(hcloud_sim::Fault::always("POST", "/servers", refusal.clone()));
+    let pools = [pool("heavy", "weight: 9", &only("cx23")), pool("light", "", &only("cx33"))];
+    cluster.apply(&[&loners("web", 6)]).await?;
+    cluster.until_pending(6).await?;
+    cluster.apply(&[&pools[0], &pools[1], &class("")]).await?;
+    cluster.until_equal(|| cluster.orders().len(), 2).await?;
+    cluster.wait_a_while().await;
+    assert_eq!(cluster.operator.logs().matches("created a claim").count(), 6);
+
+    // Only the heavy pool is refused from here on.
+    cluster.kubectl("scale deployment web --replicas=0").await?;
+    cluster.until_nodes(0).await?;
+    cluster.hetzner().clear_faults();
+    cluster.retime("refused=10m,launch=5s").await?;
+    cluster.hetzner().inject(hcloud_sim::Fault::once("POST", "/servers", refusal));
+    cluster.kubectl("scale deployment web --replicas=2").await?;
+    cluster.until_running(2).await?;
+    assert_eq!(types(&cluster), ["cx33"; 2]);
+    Ok(())
+}

@@ -91,3 +91,20 @@ async fn a_sold_out_type_is_asked_for_ever_more_seldom_and_bought_when_it_is_bac
     cluster.hetzner().set_stock("cx23", "*", Stock::InStock)?;
     cluster.until_running(1).await
 }
+
+#[tokio::test]
+async fn stock_that_runs_out_only_after_the_order_costs_a_few_servers_and_not_a_batch() -> Result<()>
+{
+    let mut config = recorded();
+    config.simulator.create_time = Duration::from_secs(6);
+    let cluster = Cluster::with(config, "", &[]).await?;
+    cluster.hetzner().set_stock("cx23", "*", Stock::FailsLater)?;
+    cluster.apply(&[&loners("web", 25)]).await?;
+    cluster.until_pending(25).await?;
+    cluster.apply(&[&class(""), &pool("default", "", &only("cx23, cpx22"))]).await?;
+    cluster.until_running(25).await?;
+    // A lane's width in the first location, and one in each of the others.
+    let wasted = cluster.hetzner().stats().created - 25;
+    assert!((3..=12).contains(&wasted), "{wasted}");
+    Ok(())
+}

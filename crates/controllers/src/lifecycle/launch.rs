@@ -42,6 +42,7 @@ pub(super) async fn run(context: &Context, claim: &mut NodeClaim) -> Result<Step
             if since(created(claim)) >= context.settings.launch_timeout =>
         {
             pool_status::record(context, claim, Outcome::Failed(error.reason));
+            context.detours.lock().timed_out(claim);
             (
                 "launch_timeout",
                 Event::warning("LaunchTimeout", format!("Gave up launching: {error}")),

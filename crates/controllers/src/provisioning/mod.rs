@@ -3,6 +3,7 @@
 mod bars;
 mod batch;
 mod claim;
+mod detours;
 mod quota;
 mod scouting;
 
@@ -22,6 +23,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use self::bars::Bars;
+pub(crate) use self::detours::Detours;
 use self::scouting::Search;
 use crate::context::{Context, Result};
 use crate::view::{self, RESERVATIONS, View};
@@ -77,6 +79,7 @@ async fn pass(context: &Context, memory: &mut Memory) -> Result<()> {
     let mut view = View::take(context).await;
     bars.apply(context, &mut view);
     let plan = view::decide(&view.snapshot, planner::provision).await;
+    let plan = detours::improve(context, &mut view, plan).await;
     let mut plan = quota::improve(context, &mut view, plan).await?;
     let took = started.elapsed();
     if view.pending.is_empty() {

@@ -1,21 +1,21 @@
 //! Finds out, at little cost, whether offerings that are probably sold out can be had after all.
 //!
-//! They are often the cheapest by far. One claim goes ahead for each, and the plan's other claims
-//! for it follow when that one is accepted. A refusal takes a second or two, so a search that has
+//! They are often the cheapest by far. One claim goes ahead for each, and the pool's other claims
+//! follow when that one is accepted. A refusal takes a second or two, so a search that has
 //! gone on for too long ends with what is sure to be in stock.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use cloud_provider::Stock;
+use cloud_provider::{Offering, Stock};
 use planner::{Launch, Plan, Snapshot};
 use scheduling_requirements::SmolStr;
 use tokio::time::Instant;
 
 use crate::view::{self, View};
 
-/// How long a scout is given before another is sent, and after the last one the search is over.
+/// How long a scout is waited for. Twice this after the last one, the search is over.
 pub(super) const PATIENCE: Duration = Duration::from_secs(4);
 
 pub(super) struct Search {
@@ -40,10 +40,19 @@ impl Search {
         if !plan.launches.iter().any(is_doubtful) {
             return false;
         }
-        self.scouts.retain(|_, sent| sent.elapsed() < PATIENCE);
+        self.scouts.retain(|_, sent| sent.elapsed() < PATIENCE * 2);
         if self.scouts.is_empty() {
             self.began = Instant::now();
-        } else if self.began.elapsed() > self.longest {
+        }
+        let offerings = view.snapshot.pools.iter().flat_map(|pool| &pool.offerings);
+        let mut awaited: HashSet<_> =
+            offerings.filter(|it| it.stock == Stock::Doubtful).map(|it| place(it)).collect();
+        awaited
+            .retain(|place| self.scouts.get(place).is_some_and(|sent| sent.elapsed() < PATIENCE));
+
+        // Not before the last scout is back, as its pods belong in the same packing.
+        let is_over = self.began.elapsed() > self.longest;
+        if is_over && awaited.is_empty() {
             let sure =
                 view::decide(&view.snapshot, |all| planner::provision(&without_doubts(all))).await;
             if !sure.launches.is_empty() {
@@ -51,14 +60,13 @@ impl Search {
                 return false;
             }
         }
-        let planned = plan.launches.len();
-        let mut sent = Vec::new();
+        let (planned, sends_more) = (plan.launches.len(), !is_over || awaited.is_empty());
+        // A refusal changes how all pods of the pool are best packed.
+        let pools: HashSet<_> =
+            plan.launches.iter().filter(|it| is_doubtful(it)).map(|it| it.pool).collect();
         plan.launches.retain(|launch| {
-            let place = place(launch);
-            let is_scout =
-                is_doubtful(launch) && !self.scouts.contains_key(&place) && !sent.contains(&place);
-            sent.extend(is_scout.then_some(place));
-            is_scout || !is_doubtful(launch)
+            !pools.contains(&launch.pool)
+                || (sends_more && is_doubtful(launch) && awaited.insert(place(&launch.offering)))
         });
         plan.launches.len() < planned
     }
@@ -66,12 +74,12 @@ impl Search {
     /// Notes the scouts among launches whose claims have been created.
     pub(super) fn sent(&mut self, launches: &[Launch]) {
         let scouts = launches.iter().filter(|launch| is_doubtful(launch));
-        self.scouts.extend(scouts.map(|launch| (place(launch), Instant::now())));
+        self.scouts.extend(scouts.map(|launch| (place(&launch.offering), Instant::now())));
     }
 }
 
-fn place(launch: &Launch) -> (SmolStr, SmolStr) {
-    (launch.offering.instance_type.clone(), launch.offering.location.clone())
+fn place(offering: &Offering) -> (SmolStr, SmolStr) {
+    (offering.instance_type.clone(), offering.location.clone())
 }
 
 fn without_doubts(snapshot: &Snapshot) -> Snapshot {

@@ -20,6 +20,11 @@ use crate::steering;
 /// On a claim: the pods that it was bought for, as a list of [`planner::Reservation`]s.
 pub(crate) const RESERVATIONS: &str = "karpenter.hetzner.cloud/planned-pods";
 
+pub(crate) fn reservations(claim: &NodeClaim) -> Vec<planner::Reservation> {
+    let entries = annotation(claim, RESERVATIONS).unwrap_or_default().split(',');
+    entries.filter_map(|each| each.parse().ok()).collect()
+}
+
 /// At least one of the two is there.
 pub(crate) struct Member {
     pub claim: Option<Arc<NodeClaim>>,
@@ -117,8 +122,7 @@ impl Member {
         };
         converted.name = claim.name_any().into();
         converted.pool = label(claim, keys::NODE_POOL).map(Into::into);
-        let reservations = annotation(claim, RESERVATIONS).unwrap_or_default().split(',');
-        converted.reservations = reservations.filter_map(|each| each.parse().ok()).collect();
+        converted.reservations = reservations(claim);
         converted.quiet_since = reached(claim, INITIALIZED).unwrap_or_else(jiff::Timestamp::now);
         // The earliest that billing can have begun, so a removal is never late for the hour's end.
         converted.billed_since = created(claim);

@@ -15,7 +15,7 @@ use kube::ResourceExt;
 use planner::{PodGroup, Resident, Role, Snapshot, Volumes};
 use scheduling_requirements::SmolStr;
 
-pub(crate) use self::member::{ConvertedNodes, Member, RESERVATIONS};
+pub(crate) use self::member::{ConvertedNodes, Member, RESERVATIONS, reservations};
 pub(crate) use self::offerings::OfferingMemory;
 pub(crate) use self::pools::ours as our_pools;
 use crate::context::Context;

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use cloud_provider::ProviderError;
@@ -38,12 +39,16 @@ pub(crate) struct Lanes {
     refusals: Refusals<Option<LaneKey>, ProviderError>,
     /// With the location of the server.
     failed_starts: Refusals<LaneKey, (SmolStr, ProviderError)>,
+    /// The types whose last accepted order then failed for stock.
+    late_shortages: Refusals<SmolStr>,
 }
 
 struct Lane {
     width: Arc<Semaphore>,
     single_file: Arc<tokio::sync::Mutex<()>>,
     accepted: Mutex<Option<Instant>>,
+    /// Whether its stock is in doubt until a server has started.
+    is_on_trial: AtomicBool,
 }
 
 impl Lane {
@@ -57,7 +62,8 @@ pub(super) struct Turn<'a> {
     lanes: &'a Lanes,
     key: LaneKey,
     lane: Arc<Lane>,
-    held: Option<(Option<OwnedSemaphorePermit>, Option<OwnedMutexGuard<()>>)>,
+    permit: Option<OwnedSemaphorePermit>,
+    alone: Option<OwnedMutexGuard<()>>,
 }
 
 impl Lanes {
@@ -66,6 +72,7 @@ impl Lanes {
             open: Mutex::default(),
             refusals: Refusals::new(MEMORY),
             failed_starts: Refusals::new(AFTER_FAILED_START.longest),
+            late_shortages: Refusals::new(AFTER_FAILED_START.longest),
         }
     }
 
@@ -84,7 +91,7 @@ impl Lanes {
         }
         match self.failed_starts.get(&key, now) {
             Some(failure) if failure.is_paused => Err(failure.cause.1),
-            _ => Ok(Turn { lanes: self, key, lane, held: Some((permit, alone)) }),
+            _ => Ok(Turn { lanes: self, key, lane, permit, alone }),
         }
     }
 
@@ -96,6 +103,7 @@ impl Lanes {
                 width: Semaphore::new(WIDTH).into(),
                 single_file: Arc::default(),
                 accepted: Mutex::default(),
+                is_on_trial: AtomicBool::new(false),
             })
         };
         Arc::clone(open.entry(key.clone()).or_insert_with(new))
@@ -104,6 +112,11 @@ impl Lanes {
     /// Where the last server of this lane failed to start, unless one has started since.
     pub(super) fn suspect(&self, key: &LaneKey) -> Option<SmolStr> {
         self.failed_starts.get(key, Instant::now()).map(|failure| failure.cause.0)
+    }
+
+    pub(super) fn failed_for_stock(&self, key: &LaneKey) {
+        *self.lane(key).accepted.lock() = None;
+        self.late_shortages.record(key.server_type.clone(), (), AFTER_FAILED_START, Instant::now());
     }
 
     /// Says whether to try another type: this one keeps failing, and no other of its class does.
@@ -125,19 +138,30 @@ impl Lanes {
 }
 
 impl Turn<'_> {
-    /// Lets the others follow. After a failed start they must wait until this server runs.
-    pub(super) fn accepted(&mut self) {
-        self.lanes.refusals.forget(&Some(self.key.clone()));
-        self.lanes.refusals.forget(&None);
-        if self.lanes.suspect(&self.key).is_none() {
-            *self.lane.accepted.lock() = Some(Instant::now());
-            self.held = None;
+    /// Lets the others follow, as far as that is safe: an accepted order can still fail, and is
+    /// billed then. After such a failure they wait until this server runs. With stock that
+    /// `was_in_doubt`, no more than the lane's width are started until one runs.
+    pub(super) fn accepted(&mut self, was_in_doubt: bool) {
+        let Self { lanes, key, lane, .. } = &*self;
+        lanes.refusals.forget(&Some(key.clone()));
+        lanes.refusals.forget(&None);
+        let has_failed_late = lanes.late_shortages.get(&key.server_type, Instant::now()).is_some();
+        if has_failed_late || lanes.suspect(key).is_some() {
+            return;
         }
+        *lane.accepted.lock() = Some(Instant::now());
+        if !(lane.is_on_trial.fetch_or(was_in_doubt, Relaxed) || was_in_doubt) {
+            self.permit = None;
+        }
+        self.alone = None;
     }
 
     pub(super) fn started(self) {
-        if self.held.is_some() {
+        self.lane.is_on_trial.store(false, Relaxed);
+        // Otherwise it was ordered along with those that failed, and proves nothing.
+        if self.alone.is_some() {
             self.lanes.failed_starts.forget(&self.key);
+            self.lanes.late_shortages.forget(&self.key.server_type);
             *self.lane.accepted.lock() = Some(Instant::now());
         }
     }

@@ -17,7 +17,7 @@ use karpenter_types::NodeClaim;
 
 pub(crate) use self::lanes::Lanes;
 pub(crate) use self::orders::Orders;
-pub(crate) use self::placement::{PlacementGroups, SEATS};
+pub(crate) use self::placement::PlacementGroups;
 #[cfg(test)]
 pub(crate) use self::request::request;
 pub(crate) use self::stock::StockOuts;

@@ -88,10 +88,10 @@ impl Launch<'_> {
                 continue;
             }
             provider.quotas.check(provider, &Draw::of_order(self.class, size))?;
-            let started = Instant::now();
+            let (started, is_in_doubt) = (Instant::now(), self.stock(&batch[0]) == Stock::Doubtful);
             match self.place(&batch, &turn, &mut progress).await? {
                 Round::New(created, warning) => {
-                    turn.accepted();
+                    turn.accepted(is_in_doubt);
                     let server = self.see_through(*created).await?;
                     turn.started();
                     telemetry::server_created(started.elapsed());

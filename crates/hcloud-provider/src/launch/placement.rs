@@ -20,7 +20,7 @@ use super::stock::Place;
 use crate::failure::{GROUPS_FULL, Refusal};
 use crate::{HcloudProvider, class, ownership};
 
-pub(crate) const SEATS: usize = 10;
+const SEATS: usize = 10;
 const MOST_GROUPS: usize = 50;
 /// After a `placement_error` in this many groups, the groups are not the cause.
 const MOST_CROWDED: usize = 2;
@@ -254,6 +254,14 @@ impl PlacementGroups {
         self.crowded.record((launch.lane(&place.0), place.1), groups, pauses, Instant::now());
     }
 
+    /// The seats in these groups that are ours or free. One that has not been listed yet has all.
+    pub(crate) fn seats_in(&self, ids: &[i64], is_others: impl Fn(ServerId) -> bool) -> usize {
+        let state = self.state.lock();
+        let named = state.groups.iter().filter(|it| ids.iter().any(|id| class::id(*id) == it.id.0));
+        let taken = named.flat_map(|group| &group.listed).filter(|id| is_others(**id)).count();
+        (ids.len() * SEATS).saturating_sub(taken)
+    }
+
     pub(crate) fn vacate(&self, server: ServerId) {
         for group in &mut self.state.lock().groups {
             group.listed.remove(&server);
@@ -269,6 +277,14 @@ impl PlacementGroups {
         loop {
             sleep(provider.config.group_grace).await;
             is_due |= self.state.lock().groups.iter().any(|group| group.is_disposable(provider));
+            // The planner's cap rests on the listing of the groups that classes name.
+            is_due |=
+                provider.all_classes().iter().any(|it| !it.spec.placement_group_ids.is_empty())
+                    && self
+                        .state
+                        .lock()
+                        .listed_at
+                        .is_none_or(|at| at.elapsed() > provider.config.server_list);
             if is_due {
                 let log =
                     |error: &_| tracing::warn!(%error, "cannot delete empty placement groups yet");

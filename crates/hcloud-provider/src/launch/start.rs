@@ -132,9 +132,11 @@ impl Launch<'_> {
         let image = self.class.image_for(&server.server_type);
         let is_shortage = image
             .is_some_and(|image| self.learn_of_shortage(place_of(server), image, group, &error));
-        if !is_shortage {
+        let lane = self.lane(&server.server_type.name);
+        if is_shortage {
+            provider.lanes.failed_for_stock(&lane);
+        } else {
             self.learn_of_quota(&error, &server.server_type);
-            let lane = self.lane(&server.server_type.name);
             let is_the_types_fault =
                 provider.lanes.failed_to_start(&lane, &server.location.name, describe(&error));
             if let Some(image) = image.filter(|_| is_the_types_fault) {

@@ -107,14 +107,21 @@ impl Limit {
     }
 }
 
-/// The positions of the nodes whose launch has failed and for which a quota has no room.
+/// The positions of the nodes whose launch has failed, and for which the others leave no room in a
+/// quota.
 pub fn stalled_by_quota(snapshot: &Snapshot) -> Vec<usize> {
-    let overdrawn = |quota: &&Quota| used(snapshot, quota, |_| true) > u64::from(quota.limit);
-    let stalled = snapshot.nodes.iter().enumerate().filter(|(_, it)| it.phase == Phase::Stalled);
-    let quotas =
-        std::cell::LazyCell::new(|| snapshot.quotas.iter().filter(overdrawn).collect::<Vec<_>>());
-    stalled
-        .filter(|(_, node)| quotas.iter().any(|quota| quota.nodes.matches(&node.labels)))
+    let is_stalled = |node: &Node| node.phase == Phase::Stalled;
+    let left = |quota: &Quota| {
+        u64::from(quota.limit).saturating_sub(used(snapshot, quota, |it| !is_stalled(it)))
+    };
+    let left = std::cell::LazyCell::new(|| snapshot.quotas.iter().map(left).collect::<Vec<_>>());
+    let is_over = |node: &Node| {
+        (snapshot.quotas.iter().zip(&*left))
+            .any(|(quota, left)| draw(quota, &node.labels, &node.capacity) > *left)
+    };
+    let nodes = snapshot.nodes.iter().enumerate();
+    nodes
+        .filter(|(_, node)| is_stalled(node) && is_over(node))
         .map(|(position, _)| position)
         .collect()
 }
