@@ -15,6 +15,7 @@
 //! assert_eq!(resolved.to_string(), "topology.kubernetes.io/zone In [nbg1, nbg1-dc3]");
 //! ```
 
+mod billing;
 pub mod convert;
 mod error;
 mod machine;
@@ -23,9 +24,10 @@ mod provider;
 mod quota;
 mod vocabulary;
 
+pub use billing::{Bill, Price, Tariff};
 pub use error::{LaunchError, ProviderError};
 pub use machine::{Annotations, Conformance, Deletion, Instance, Machine, Marks, NodeSize};
-pub use offering::{HourlyPrice, Offering, Stock};
+pub use offering::{HourlyPrice, InvalidPrice, Offering, Stock};
 pub use provider::{Change, ClassKind, ClassReadiness, CloudProvider, NodeClassState};
 pub use quota::{Quota, QuotaUnit};
 pub use vocabulary::{Vocabulary, VolumeCounts};

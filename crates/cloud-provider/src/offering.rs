@@ -3,6 +3,7 @@
 use std::fmt;
 use std::iter::Sum;
 use std::ops::Add;
+use std::str::FromStr;
 
 use scheduling_requirements::{Labels, Resources, SmolStr};
 
@@ -18,6 +19,12 @@ impl HourlyPrice {
         Self(nanos)
     }
 
+    /// The nearest price to this many whole units an hour.
+    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it saturates")]
+    pub fn from_f64(units: f64) -> Self {
+        Self((units * NANOS_PER_UNIT).round() as u64)
+    }
+
     /// Billionths an hour.
     pub const fn nanos(self) -> u64 {
         self.0
@@ -27,6 +34,20 @@ impl HourlyPrice {
     #[expect(clippy::cast_precision_loss, reason = "exact up to nine million an hour")]
     pub fn as_f64(self) -> f64 {
         self.0 as f64 / NANOS_PER_UNIT
+    }
+}
+
+/// Text that is not a price.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("write a number above 0 with a decimal point and no currency, such as 0.0473")]
+pub struct InvalidPrice;
+
+impl FromStr for HourlyPrice {
+    type Err = InvalidPrice;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let units = text.trim().parse().ok().filter(|units: &f64| units.is_finite());
+        units.map(Self::from_f64).filter(|price| price.0 > 0).ok_or(InvalidPrice)
     }
 }
 

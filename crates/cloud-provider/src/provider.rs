@@ -1,7 +1,6 @@
 //! The contract between the controllers and a cloud.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
@@ -10,8 +9,8 @@ use karpenter_types::{NodeClaim, NodeClassRef};
 use scheduling_requirements::Labels;
 
 use crate::{
-    Annotations, Conformance, Deletion, Instance, LaunchError, Machine, Marks, NodeSize, Offering,
-    ProviderError, Quota, Vocabulary,
+    Annotations, Bill, Conformance, Deletion, Instance, LaunchError, Machine, Marks, NodeSize,
+    Offering, ProviderError, Quota, Tariff, Vocabulary,
 };
 
 /// A cloud in which nodes can be launched.
@@ -25,8 +24,11 @@ pub trait CloudProvider: Send + Sync {
     /// Its label keys and zone names.
     fn vocabulary(&self) -> &Vocabulary;
 
-    /// The unit of time that is paid in full once it has begun, if there is one.
-    fn billing_period(&self) -> Option<Duration>;
+    /// How it charges, unless it is by the second.
+    fn tariff(&self) -> Option<Tariff>;
+
+    /// What the machine of `claim` is charged, if it has been seen.
+    fn bill(&self, claim: &NodeClaim) -> Option<Bill>;
 
     /// The bounds that the cloud is known to put on the nodes.
     fn quotas(&self) -> Vec<Quota>;

@@ -15,6 +15,7 @@ use kube::runtime::reflector::{ObjectRef, Store};
 use kube::{Api, Client, Resource, ResourceExt};
 use operator_runtime::control::{Event, Events, OrGone, Trigger, patch, patch_status};
 use parking_lot::Mutex;
+use planner::Halt;
 use serde_json::json;
 use tokio::sync::{Notify, watch};
 
@@ -69,11 +70,17 @@ pub(crate) struct Context {
     /// When holds were last lifted.
     pub last_wave: Mutex<Option<tokio::time::Instant>>,
     pub detours: Mutex<Detours>,
+    /// Held from the last look at the claims until the new ones exist, so that limits hold.
+    pub buying: tokio::sync::Mutex<()>,
+    /// The pools that have drifted nodes, each with what stops their replacement.
+    pub rollouts: Mutex<BTreeMap<String, Option<Halt>>>,
     pub pool_trigger: Trigger,
     pub registrations: Mutex<RegistrationHistory>,
     events: Events,
     /// Apart from the others, which thousands of pods would otherwise crowd out.
     pub pod_events: Events,
+    /// Likewise for why each node stays.
+    pub verdict_events: Events,
 }
 
 impl Context {
@@ -99,10 +106,13 @@ impl Context {
             audit: Notify::new(),
             last_wave: Mutex::new(None),
             detours: Mutex::default(),
+            buying: tokio::sync::Mutex::default(),
+            rollouts: Mutex::default(),
             pool_trigger: watches.pool_trigger.clone(),
             registrations: Mutex::default(),
             events: Events::start(client.clone(), COMPONENT),
             pod_events: Events::start(client.clone(), COMPONENT),
+            verdict_events: Events::start(client.clone(), COMPONENT),
             client,
         }
     }

@@ -16,12 +16,15 @@
 //! ```
 
 mod audit;
+mod closing;
 mod context;
-mod emptiness;
+mod disruption;
+mod eviction;
 mod index;
 mod lifecycle;
 mod lookups;
 mod objects;
+mod pod_budgets;
 mod pool_status;
 mod provisioning;
 mod settings;
@@ -37,7 +40,7 @@ use std::time::Duration;
 use cloud_provider::CloudProvider;
 use operator_runtime::control::{Clients, Retry};
 use operator_runtime::{CancellationToken, Readiness};
-pub use planner::{MinValuesPolicy, Policy, PreferencePolicy};
+pub use planner::{DisruptionPolicy, MinValuesPolicy, Policy, PreferencePolicy};
 
 pub use crate::settings::Settings;
 use crate::watches::Watches;
@@ -75,7 +78,7 @@ pub fn run(
             tokio::join!(
                 provisioning::run(context),
                 steering::run(context),
-                emptiness::run(context),
+                disruption::run(context),
                 audit::run(context),
                 queues.claims.run(context.claims.clone(), retry, |claim| lifecycle::reconcile(
                     context, claim

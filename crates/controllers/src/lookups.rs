@@ -8,14 +8,14 @@ use cloud_provider::VolumeCounts;
 use k8s_openapi::api::core::v1::{Namespace, PersistentVolume, PersistentVolumeClaim};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::{CSINode, StorageClass};
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::core::{Selector, SelectorExt};
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::{Client, ResourceExt};
 use operator_runtime::Readiness;
 use operator_runtime::control::Mirror;
 use planner::Storage;
 use scheduling_requirements::{Labels, SmolStr, labels};
+
+use crate::pod_budgets::PodBudgets;
 
 macro_rules! lookups {
     ($($name:ident: $kind:ty),+) => {
@@ -81,24 +81,8 @@ impl Lookups {
         limits.collect()
     }
 
-    /// Whether no eviction of such a pod can ever succeed, so that a node for it would stay empty.
-    pub(crate) fn forbid_eviction(&self, namespace: &str, labels: &Labels) -> bool {
-        let labels =
-            labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-        let covering = self.budgets.state_filter(|budget| {
-            let selector = || Selector::try_from(budget.spec.as_ref()?.selector.clone()?).ok();
-            budget.metadata.namespace.as_deref() == Some(namespace)
-                && selector().is_some_and(|it| it.matches(&labels))
-        });
-        let is = |amount: &Option<IntOrString>, share: &str| {
-            *amount == Some(IntOrString::String(share.to_owned()))
-        };
-        covering.len() > 1
-            || covering.iter().flat_map(|budget| &budget.spec).any(|spec| {
-                spec.max_unavailable == Some(IntOrString::Int(0))
-                    || is(&spec.max_unavailable, "0%")
-                    || is(&spec.min_available, "100%")
-            })
+    pub(crate) fn pod_budgets(&self) -> PodBudgets {
+        PodBudgets::new(self.budgets.state())
     }
 }
 

@@ -21,6 +21,8 @@ use serde_json::{Value, json};
 use crate::context::{Context, Result};
 use crate::objects::{self, deleted, label};
 
+/// There while the pool has drifted nodes, and false when their replacement has halted.
+const ROLLOUT_HEALTHY: &str = "RolloutHealthy";
 const OUTCOMES_KEPT: usize = 4;
 const FAILURES_WHEN_UNHEALTHY: usize = 2;
 
@@ -89,6 +91,17 @@ pub(crate) async fn reconcile(context: &Context, pool: Arc<NodePool>) -> Result<
         class.map(|class| class.generation).or(old.node_class_observed_generation);
     let class_changed = class_generation != old.node_class_observed_generation;
     set_registration_healthy(context, &pool.name_any(), &mut list, class_changed, stamp);
+    match context.rollouts.lock().get(&pool.name_any()) {
+        Some(Some(halt)) => conditions::set_false(
+            &mut list,
+            ROLLOUT_HEALTHY,
+            halt.reason(),
+            &halt.to_string(),
+            stamp,
+        ),
+        Some(None) => conditions::set_true(&mut list, ROLLOUT_HEALTHY, stamp),
+        None => conditions::remove(&mut list, ROLLOUT_HEALTHY),
+    };
     conditions::roll_up_ready(&mut list, POOL_READY_INPUTS, stamp);
 
     let totals = totals(context, &pool.name_any());

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use planner::Policy;
+use planner::{DisruptionPolicy, Policy};
 
 /// Every timeout and switch of the control loops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Settings {
-    /// Whether to keep an empty node until the time that is already paid for nearly ends.
+    /// Whether to remove and replace nodes when that lowers the invoice, and not as soon as possible.
     pub billing_aware: bool,
     /// Whether to guide kube-scheduler to the planned nodes, by holding them and nominating pods.
     pub steering: bool,
@@ -40,15 +40,15 @@ pub struct Settings {
     pub hold: Duration,
     /// The first pause in buying for a pod whose nodes have twice not taken it, which then doubles.
     pub bar: Duration,
-    /// The least time for which a node must be empty before it is removed.
-    pub empty_grace: Duration,
-    /// How long before its paid time ends an empty node is removed.
-    pub billing_margin: Duration,
+    /// The times of voluntary disruption. Its tariff is the provider's, if `billing_aware`.
+    pub disruption: DisruptionPolicy,
+    /// A workload that has pods of two revisions counts as rolling out while its newest is this young.
+    pub rollout: Duration,
     /// The least length of a drain, to catch pods that were being bound as it began.
     pub min_drain: Duration,
     /// How long past its grace period a pod that will not go is waited for.
     pub stuck_pod: Duration,
-    /// How often empty nodes and running drains are looked at.
+    /// How often moves and drains that are under way are looked at.
     pub poll: Duration,
     /// How often the cloud is asked whether a deleted machine has gone.
     pub delete_poll: Duration,
@@ -77,8 +77,8 @@ impl Default for Settings {
             initialization_timeout: Duration::from_mins(30),
             hold: Duration::from_secs(30),
             bar: Duration::from_hours(1),
-            empty_grace: Duration::from_secs(15),
-            billing_margin: Duration::from_mins(5),
+            disruption: DisruptionPolicy::default(),
+            rollout: Duration::from_mins(10),
             min_drain: Duration::from_secs(5),
             stuck_pod: Duration::from_mins(1),
             poll: Duration::from_secs(1),
@@ -104,8 +104,15 @@ impl Settings {
             ("initialization", &mut self.initialization_timeout),
             ("hold", &mut self.hold),
             ("bar", &mut self.bar),
-            ("empty-grace", &mut self.empty_grace),
-            ("billing-margin", &mut self.billing_margin),
+            ("empty-grace", &mut self.disruption.grace),
+            ("disruption", &mut self.disruption.interval),
+            ("billing-margin", &mut self.disruption.billing_margin),
+            ("move-time", &mut self.disruption.move_time),
+            ("move-settling", &mut self.disruption.settling),
+            ("move-patience", &mut self.disruption.patience),
+            ("move-pause", &mut self.disruption.pause),
+            ("canary", &mut self.disruption.canary),
+            ("rollout", &mut self.rollout),
             ("min-drain", &mut self.min_drain),
             ("stuck-pod", &mut self.stuck_pod),
             ("poll", &mut self.poll),

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use karpenter_types::NodeClaim;
 use karpenter_types::names::annotation::MIN_VALUES_RELAXED;
+use karpenter_types::{DisruptionReason, NodeClaim};
 use metrics::{counter, gauge, histogram};
 use scheduling_requirements::keys;
 
@@ -21,9 +21,9 @@ pub(crate) fn unschedulable(pods: usize) {
         .set(count);
 }
 
-pub(crate) fn claim_created(claim: &NodeClaim) {
+pub(crate) fn claim_created(claim: &NodeClaim, reason: &str) {
     let relaxed = annotation(claim, MIN_VALUES_RELAXED).unwrap_or_default();
-    let fixed = [("reason", "provisioned"), ("min_values_relaxed", relaxed)];
+    let fixed = [("reason", reason), ("min_values_relaxed", relaxed)];
     count("karpenter_nodeclaims_created_total", claim, &[POOL], &fixed);
 }
 
@@ -46,6 +46,40 @@ pub(crate) fn node_created(claim: &NodeClaim) {
 
 pub(crate) fn node_terminated(claim: &NodeClaim) {
     count("karpenter_nodes_terminated_total", claim, &[POOL, ZONE], &[]);
+}
+
+/// The spelling of `reason` in metrics.
+pub(crate) fn name_of(reason: DisruptionReason) -> &'static str {
+    match reason {
+        DisruptionReason::Underutilized => "underutilized",
+        DisruptionReason::Empty => "empty",
+        DisruptionReason::Drifted => "drifted",
+    }
+}
+
+pub(crate) fn searched(took: Duration) {
+    let labels = [("reason", name_of(DisruptionReason::Underutilized))];
+    histogram!("karpenter_voluntary_disruption_decision_evaluation_duration_seconds", &labels)
+        .record(took);
+}
+
+pub(crate) fn move_started(reason: DisruptionReason, has_replacement: bool) {
+    let labels = [
+        ("reason", name_of(reason)),
+        ("decision", if has_replacement { "replace" } else { "delete" }),
+    ];
+    counter!("karpenter_voluntary_disruption_decisions_total", &labels).increment(1);
+}
+
+pub(crate) fn move_failed(reason: Option<DisruptionReason>) {
+    let labels = [("reason", reason.map_or("", name_of))];
+    counter!("karpenter_voluntary_disruption_queue_failures_total", &labels).increment(1);
+}
+
+pub(crate) fn allowed_disruptions(pool: &str, reason: DisruptionReason, nodes: usize) {
+    let labels = [("nodepool", pool.to_owned()), ("reason", reason.as_str().to_owned())];
+    gauge!("karpenter_nodepools_allowed_disruptions", &labels)
+        .set(u32::try_from(nodes).unwrap_or(u32::MAX));
 }
 
 pub(crate) fn eviction_requested(code: u16) {

@@ -35,6 +35,6 @@ mod upkeep;
 pub use config::Config;
 pub use labels::{CLASS_KIND, CSI_DRIVER, InvalidZoneLabel, ZoneLabel, vocabulary};
 pub use ownership::{ClusterName, InvalidClusterName};
-pub use price_list::PriceList;
+pub use price_list::{PriceList, TARIFF};
 pub use provider::{HcloudProvider, StartError};
 pub use telemetry::{HISTOGRAM_BUCKETS, request_observer};

@@ -1,15 +1,22 @@
 //! Hetzner's catalog, and the offerings that it holds for one node class.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use cloud_provider::convert::InvalidField;
-use cloud_provider::{HourlyPrice, Offering, ProviderError, Stock};
-use hcloud_api::{Client, Price, ServerType, recorded};
+use cloud_provider::{Bill, HourlyPrice, Offering, ProviderError, Stock, Tariff};
+use hcloud_api::{Client, LocationPrice, Price, Server, ServerType, recorded};
 use jiff::Timestamp;
 use nodeclass_types::HCloudNodeClassSpec;
 use pricing_cache::PriceSource;
 
 use crate::{ZoneLabel, capacity, failure, labels};
+
+/// Hetzner bills each started hour, up to 26 days' worth in a month.
+pub const TARIFF: Tariff = Tariff { period: Duration::from_hours(1), monthly_cap: Some(624) };
+
+/// The end of 2026-06-15. A server from before then may have kept a price that is far below the list's.
+const PRICES_ROSE: Timestamp = Timestamp::constant(1_781_568_000, 0);
 
 /// The server types, with what else decides the price of a node.
 #[derive(Clone, Debug)]
@@ -81,18 +88,13 @@ impl PriceList {
                 .offerings(now)
                 .filter(|(place, _)| class.locations.contains(&place.name))
             {
-                let ipv4 = self.locations.get(&place.name).filter(|_| class.enable_public_ipv4);
-                let prices = ipv4
-                    .map(|location| location.ipv4_hourly)
-                    .into_iter()
-                    .chain([price.price_hourly.net]);
                 offerings.push(Offering {
                     instance_type: server_type.name.as_str().into(),
                     location: place.name.as_str().into(),
                     labels: labels::predicted(server_type, &place.name, zone),
                     capacity: capacity.clone(),
                     allocatable: allocatable.clone(),
-                    price: prices.map(|price| HourlyPrice::from_nanos(price.nanos())).sum(),
+                    price: self.hourly(price, class.enable_public_ipv4),
                     stock: if place.available { Stock::Available } else { Stock::SoldOut },
                 });
             }
@@ -100,6 +102,27 @@ impl PriceList {
         offerings
             .sort_by_key(|each| class.locations.iter().position(|name| *name == each.location));
         Ok(offerings)
+    }
+
+    /// It also knows the price of a type that has been retired.
+    pub(crate) fn bill(&self, server: &Server) -> Option<Bill> {
+        let listed = self.server_type(&server.server_type.name).into_iter();
+        let listed = listed
+            .chain([&server.server_type])
+            .find_map(|it| it.price_in(&server.location.name))?;
+        let amount = self.hourly(listed, server.public_net.ipv4.is_some());
+        let price = if server.created < PRICES_ROSE {
+            cloud_provider::Price::AtMost(amount)
+        } else {
+            cloud_provider::Price::Known(amount)
+        };
+        Some(Bill { since: server.created, price })
+    }
+
+    fn hourly(&self, listed: &LocationPrice, has_ipv4: bool) -> HourlyPrice {
+        let ipv4 = self.locations.get(&listed.location).filter(|_| has_ipv4);
+        let prices = ipv4.map(|it| it.ipv4_hourly).into_iter().chain([listed.price_hourly.net]);
+        prices.map(|price| HourlyPrice::from_nanos(price.nanos())).sum()
     }
 
     fn all_in_stock(mut self) -> Self {

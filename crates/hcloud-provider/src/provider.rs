@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use cloud_provider::{
-    Annotations, Change, ClassKind, CloudProvider, Conformance, Deletion, Instance, LaunchError,
-    Machine, Marks, NodeClassState, NodeSize, Offering, ProviderError, Quota, Vocabulary,
+    Annotations, Bill, Change, ClassKind, CloudProvider, Conformance, Deletion, Instance,
+    LaunchError, Machine, Marks, NodeClassState, NodeSize, Offering, ProviderError, Quota, Tariff,
+    Vocabulary,
 };
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
@@ -35,7 +36,8 @@ use crate::price_list::LivePrices;
 use crate::quotas::Quotas;
 use crate::sizes::{Room, Sizes};
 use crate::{
-    CLASS_KIND, Config, PriceList, ZoneLabel, conformance, failure, labels, telemetry, upkeep,
+    CLASS_KIND, Config, PriceList, TARIFF, ZoneLabel, conformance, failure, labels, telemetry,
+    upkeep,
 };
 
 const PRICES_MAX_AGE: Duration = Duration::from_hours(1);
@@ -244,8 +246,13 @@ impl CloudProvider for HcloudProvider {
         &self.vocabulary
     }
 
-    fn billing_period(&self) -> Option<Duration> {
-        Some(Duration::from_hours(1))
+    fn tariff(&self) -> Option<Tariff> {
+        Some(TARIFF)
+    }
+
+    fn bill(&self, claim: &NodeClaim) -> Option<Bill> {
+        let server = self.inventory.get(ownership::recorded_id(claim)?)?;
+        self.prices.latest()?.bill(&server)
     }
 
     fn quotas(&self) -> Vec<Quota> {

@@ -33,15 +33,17 @@ pub struct InvoiceLine {
 
 /// A net price for each started hour, and its cap for a calendar month.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Rate {
-    pub(crate) hourly: f64,
-    pub(crate) monthly: f64,
+pub struct Rate {
+    /// For each started hour.
+    pub hourly: f64,
+    /// The most in one month.
+    pub monthly: f64,
 }
 
 pub(crate) const IPV4_RATE: Rate = Rate { hourly: 0.0008, monthly: 0.5 };
 
 /// The started hours and their cost. An hour belongs to the month, in UTC, in which it starts.
-pub(crate) fn charge(rates: &[Rate], from: Timestamp, until: Timestamp) -> (u32, f64) {
+pub fn charge(rates: &[Rate], from: Timestamp, until: Timestamp) -> (u32, f64) {
     let starts = std::iter::successors(Some(from), |start| {
         start.checked_add(SignedDuration::from_hours(1)).ok().filter(|&next| next < until)
     });

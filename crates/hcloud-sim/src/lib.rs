@@ -31,7 +31,7 @@ mod project;
 mod refusal;
 mod simulator;
 
-pub use billing::{Invoice, InvoiceLine};
+pub use billing::{Invoice, InvoiceLine, Rate, charge};
 pub use catalog::{Architecture, ServerType, Stock};
 pub use config::{Config, Quotas};
 pub use faults::{Effect, Fault};

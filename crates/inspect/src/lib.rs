@@ -17,4 +17,4 @@ mod manifests;
 mod plan;
 
 pub use input::InputError;
-pub use plan::{Format, PlanArgs, Report, Verdict, plan};
+pub use plan::{Format, PlanArgs, Report, Verdict, plan, snapshot};

@@ -94,6 +94,9 @@ pub enum DisruptionReason {
 }
 
 impl DisruptionReason {
+    /// Every reason.
+    pub const ALL: [Self; 3] = [Self::Underutilized, Self::Empty, Self::Drifted];
+
     /// The spelling in budgets and in the `DisruptionReason` condition.
     pub fn as_str(self) -> &'static str {
         match self {

@@ -1,4 +1,5 @@
-//! Decides what to launch and what to remove, as pure functions of a [`Snapshot`].
+//! Decides from a [`Snapshot`] what to launch ([`provision`]) and what to remove or replace
+//! ([`Disruptor`]).
 //!
 //! Nothing here does I/O or reads a clock, and effort is bounded by counted work, so the same
 //! snapshot always gives the same [`Plan`].
@@ -37,7 +38,7 @@
 //! ```
 
 mod budget;
-mod emptiness;
+mod disruption;
 mod packing;
 mod plan;
 mod pod;
@@ -49,7 +50,10 @@ mod snapshot;
 mod volumes;
 
 pub use budget::Budget;
-pub use emptiness::{EmptyNode, RemovalPolicy, Verdict, empty_nodes};
+pub use disruption::{
+    Blocker, Decision, DisruptionPolicy, Disruptor, EvictionCost, Failure, Halt, Mobility,
+    Replacement, Start, Verdict, WorkloadId,
+};
 pub use plan::{Fit, Launch, Placement, Plan, Reservation, Unplaced};
 pub use pod::{
     ASSUMED_MEMORY, HostPort, NODE_NAME_FIELD, PodSelector, PodShape, PodTerm, ShapeId, Spread,

@@ -4,10 +4,10 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use cloud_provider::{HourlyPrice, Offering};
-use scheduling_requirements::{Labels, Resources};
+use cloud_provider::{HourlyPrice, Offering, Stock};
+use scheduling_requirements::{Labels, Resources, SmolStr};
 
-use crate::{Rejection, ShapeId};
+use crate::{Node, Pool, Rejection, ShapeId};
 
 /// Where each pending pod goes. Every one appears exactly once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -51,6 +51,30 @@ pub struct Launch {
     pub pods: Vec<Placement>,
     /// Its pods by shape, to be handed back in [`Node::reservations`](crate::Node::reservations).
     pub reservations: Vec<Reservation>,
+}
+
+impl Launch {
+    /// The node that it is once it runs as `name`, with no pod on it yet. `pool` is its own.
+    pub fn node(&self, pool: &Pool, name: SmolStr) -> Node {
+        let mut labels = self.offering.labels.clone();
+        labels.extend(self.labels.clone());
+        Node::add_started_labels(&mut labels, &name);
+        Node {
+            name,
+            pool: Some(pool.name.clone()),
+            labels: Arc::new(labels),
+            taints: pool.taints.clone(),
+            capacity: self.offering.capacity.clone(),
+            allocatable: self.offering.allocatable.clone(),
+            ..Node::default()
+        }
+    }
+
+    /// Whether all that it could be at its price is probably sold out.
+    pub fn is_doubtful(&self) -> bool {
+        let mut equals = self.alternatives.iter().filter(|it| it.price <= self.offering.price);
+        self.offering.stock == Stock::Doubtful && equals.all(|it| it.stock != Stock::Available)
+    }
 }
 
 /// Pods for a node that needs no launch.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use cloud_provider::convert::{self, InvalidField};
 use cloud_provider::{ClassKind, Offering, Vocabulary};
-use karpenter_types::{NodeClaimTemplate, NodePool};
+use karpenter_types::{ConsolidationPolicy, NodeClaimTemplate, NodePool};
 use scheduling_requirements::{Requirement, Requirements, Resources, SmolStr, Taint, keys, labels};
 
 use crate::{Budget, ShapeId};
@@ -32,9 +32,13 @@ pub struct Pool {
     pub unusable: Option<String>,
     /// The pods that it launches nothing for, because its nodes have turned out not to take them.
     pub barred: Vec<ShapeId>,
-    /// How long a node must be empty before it goes. With `None` it never does.
+    /// Changes with each edit of the pool or of its class.
+    pub version: u64,
+    /// Which of its nodes may be consolidated.
+    pub consolidation: ConsolidationPolicy,
+    /// How long a node must be quiet before it is consolidated. With `None` it never is.
     pub consolidate_after: Option<Duration>,
-    /// How many empty nodes may be going at once.
+    /// How many of its nodes may be going at once.
     pub budgets: Vec<Budget>,
 }
 
@@ -76,8 +80,10 @@ impl Pool {
             offerings: Vec::new(),
             barred: Vec::new(),
             unusable: is_static.then(|| "pools with spec.replicas are not supported".to_owned()),
+            version: 0,
+            consolidation: spec.disruption.consolidation_policy,
             consolidate_after: spec.disruption.consolidate_after.duration().filter(|_| !is_static),
-            budgets: spec.disruption.budgets.iter().filter_map(Budget::for_empty_nodes).collect(),
+            budgets: spec.disruption.budgets.iter().map(Budget::new).collect(),
         })
     }
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cloud_provider::{Quota, Vocabulary, VolumeCounts, convert};
+use cloud_provider::{Price, Quota, Stock, Vocabulary, VolumeCounts, convert};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
+use karpenter_types::DisruptionReason;
 use karpenter_types::names::annotation::DO_NOT_DISRUPT;
 use scheduling_requirements::{Labels, Resources, SmolStr, Taint, keys};
 
-use crate::{NODE_NAME_FIELD, PodShape, Policy, Pool, Reservation, Volumes};
+use crate::{Blocker, Mobility, NODE_NAME_FIELD, PodShape, Policy, Pool, Reservation, Volumes};
 
 /// A cluster at one moment. A plan refers to its pools, nodes and pod groups by position.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +33,16 @@ pub struct Snapshot {
     pub policy: Policy,
 }
 
+impl Snapshot {
+    /// Takes every offering that is probably sold out to be so.
+    pub fn rule_out_doubtful_stock(&mut self) {
+        let offerings = self.pools.iter_mut().flat_map(|pool| &mut pool.offerings);
+        for offering in offerings.filter(|offering| offering.stock == Stock::Doubtful) {
+            Arc::make_mut(offering).stock = Stock::SoldOut;
+        }
+    }
+}
+
 /// A pod, or any of several that scheduling cannot tell apart.
 #[derive(Clone, Debug, Default)]
 pub struct Pod {
@@ -52,6 +63,8 @@ pub struct PodGroup {
     pub pod: Pod,
     /// What the volumes of each ask of its node.
     pub volumes: Volumes,
+    /// The architecture that they must stay on, although they name none.
+    pub architecture: Option<SmolStr>,
     /// How many there are.
     pub count: u32,
 }
@@ -81,12 +94,24 @@ pub struct Node {
     pub volumes: VolumeCounts,
     /// The pods that it was bought for.
     pub reservations: Vec<Reservation>,
-    /// Whether it or one of its pods asks not to be disrupted.
-    pub protected: bool,
+    /// The weightiest reason not to disrupt it.
+    pub blocker: Option<Blocker>,
+    /// Since when it has not matched its pool or class.
+    pub drifted_since: Option<Timestamp>,
+    /// Whether its drain has a deadline, past which no pod is protected.
+    pub has_deadline: bool,
+    /// The nodes that it was bought to replace, until that is over.
+    pub replaces: Vec<SmolStr>,
+    /// Why a move has taken it, as its claim records.
+    pub disrupted_for: Option<DisruptionReason>,
+    /// When it finished starting.
+    pub running_since: Timestamp,
     /// When it last finished starting, or gained or lost a pod.
     pub quiet_since: Timestamp,
     /// When its billing began.
     pub billed_since: Timestamp,
+    /// What it costs, once it has a machine.
+    pub price: Option<Price>,
 }
 
 impl Node {
@@ -114,7 +139,7 @@ impl Node {
             taints: convert::node_taints(node),
             capacity: amounts(status.and_then(|status| status.capacity.as_ref())),
             allocatable: amounts(status.and_then(|status| status.allocatable.as_ref())),
-            protected: protection.is_some_and(|value| value == "true"),
+            blocker: protection.filter(|value| *value == "true").map(|_| Blocker::Node),
             ..Self::default()
         }
     }
@@ -150,7 +175,9 @@ pub enum Phase {
     Running,
     /// It has run, and is not Ready now.
     NotReady,
-    /// It has run, and is being emptied.
+    /// A move has closed it to new pods, and may yet give it back.
+    Moving,
+    /// It has run, and is being emptied for good.
     Draining,
     /// It is going and has no pods left to disturb.
     Closed,
@@ -179,6 +206,9 @@ pub struct Resident {
     pub role: Role,
     /// Whether it is being deleted, so that it no longer counts for a spread.
     pub is_terminating: bool,
+    /// What it takes to move it. Only [`Disruptor`](crate::Disruptor) needs this, and leaves a node
+    /// alone that has a workload pod without it.
+    pub mobility: Option<Arc<Mobility>>,
 }
 
 /// Why a pod is on a node.

@@ -1,6 +1,9 @@
 //! `cargo xtask bench`: the tables of `docs/performance.md`, measured through the real binary.
 
 mod cluster;
+mod consolidation;
+mod day;
+mod decision;
 mod generate;
 mod pass;
 mod plans;
@@ -37,14 +40,22 @@ enum Part {
     Cluster,
     /// The operator's time to plan one more pod in a large sandbox (minutes)
     Pass,
+    /// The invoice, evictions and waiting of four simulated days (minutes)
+    Day,
+    /// The time of one consolidation decision in a large cluster (a minute)
+    Decision,
+    /// What consolidation makes of a dear fleet in a sandbox (15 minutes)
+    Consolidation,
     /// The requests that launching, keeping and deleting nodes cost at Hetzner (20 minutes)
     Requests,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let measure = async {
+        let in_process = |part: &Part| matches!(part, Part::Day | Part::Decision);
         let binary = match &args.operator {
             Some(path) => std::path::absolute(path)?,
+            None if args.parts.iter().all(in_process) => PathBuf::new(),
             None => session::build(true).await?,
         };
         for part in &args.parts {
@@ -53,6 +64,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
                 Part::Scale => plans::at_scale(&binary)?,
                 Part::Cluster => cluster::run(&binary).await?,
                 Part::Pass => pass::run(&binary).await?,
+                Part::Day => day::run()?,
+                Part::Decision => decision::run()?,
+                Part::Consolidation => Box::pin(consolidation::run(&binary)).await?,
                 Part::Requests => Box::pin(requests::run(&binary)).await?,
             }
             println!();
@@ -77,6 +91,15 @@ fn workload(name: &str) -> Result<Vec<Value>> {
 
 fn manifests<'a>(objects: impl IntoIterator<Item = &'a Value>) -> String {
     objects.into_iter().map(Value::to_string).collect::<Vec<_>>().join("\n---\n")
+}
+
+/// An empty cluster in which the pods of `objects` are pending.
+fn snapshot(objects: &[Value]) -> Result<planner::Snapshot> {
+    let mut file = tempfile::NamedTempFile::new()?;
+    file.write_all(manifests(objects).as_bytes())?;
+    let args =
+        inspect::PlanArgs { files: vec![file.path().into()], ..inspect::PlanArgs::default() };
+    Ok(inspect::snapshot(&args)?)
 }
 
 /// Runs `plan`, which has one thread, and gives the least time of `runs` for the whole process.

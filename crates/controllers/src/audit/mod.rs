@@ -2,6 +2,7 @@
 
 mod drifted;
 mod orphans;
+mod quiet;
 pub(crate) mod template;
 mod zones;
 
@@ -78,8 +79,7 @@ async fn check_claim(
     marks.annotations.extend(template.into_iter().flat_map(|it| it.missing_on(&claim)));
     context.mark(&mut claim, marks).await?;
     // A claim that was written by hand, without a pool, has nothing to replace it.
-    match template {
-        Some(template) => drifted::update(context, claim, template).await,
-        None => Ok(()),
-    }
+    let Some(template) = template else { return Ok(()) };
+    quiet::update(context, &mut claim, template.consolidate_after).await?;
+    drifted::update(context, claim, template).await
 }

@@ -9,8 +9,8 @@ use karpenter_types::NodeClaim;
 use kube::{Resource, ResourceExt};
 use tokio::time::Instant;
 
+use crate::closing::{close_if_empty, set_tainted};
 use crate::context::{Context, Result};
-use crate::emptiness::{close_if_empty, set_tainted};
 use crate::index::pod;
 use crate::objects::{claim_provider_id, node_provider_id};
 

@@ -1,5 +1,7 @@
 //! The hash of a pool's template, on the pool and on its claims.
 
+use std::time::Duration;
+
 use cloud_provider::{Annotations, convert};
 use drift::{Fingerprint, HASH_VERSION, Inherited, PoolSettings};
 use karpenter_types::names::annotation::{NODEPOOL_HASH, NODEPOOL_HASH_VERSION};
@@ -24,6 +26,7 @@ pub(super) struct Template {
     pub fingerprint: Fingerprint,
     /// `None` if the pool is invalid.
     pub requirements: Option<Requirements>,
+    pub consolidate_after: Option<Duration>,
     inherited_hash: Option<String>,
 }
 
@@ -79,6 +82,7 @@ impl Template {
         Ok(Self {
             fingerprint,
             requirements: converted.ok().map(|it| it.requirements),
+            consolidate_after: pool.spec.disruption.consolidate_after.duration(),
             inherited_hash,
         })
     }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, PodSpec, PodStatus};
 use kube::ResourceExt;
-use planner::{NODE_NAME_FIELD, PodShape, Role, claim_names};
+use planner::{EvictionCost, NODE_NAME_FIELD, PodShape, Role, claim_names};
 use scheduling_requirements::{Labels, SmolStr, labels};
 
 use super::Key;
 use super::interner::Interner;
-use super::pod::{self, Protection};
+use super::pod::{self, Origin, Protection};
 use crate::objects;
 
 /// A pod that takes room on a node, or that kube-scheduler has found no node for.
@@ -27,6 +27,9 @@ pub(crate) struct PodEntry {
     pub claims: Box<[SmolStr]>,
     pub role: Role,
     pub protection: Protection,
+    pub origin: Origin,
+    pub cost: EvictionCost,
+    pub is_ready: bool,
     pub is_terminating: bool,
     /// Whether it, or its successor, needs another node if its own goes.
     pub is_reschedulable: bool,
@@ -76,6 +79,9 @@ impl PodEntry {
             claims: claim_names(&pod.name_any(), spec).into(),
             role,
             protection: Protection::of(pod),
+            origin: Origin::of(pod),
+            cost: pod::eviction_cost(pod),
+            is_ready: pod::is_ready(pod),
             is_terminating: objects::deleted(pod).is_some(),
             is_reschedulable: pod::is_reschedulable(pod),
             daemon_set: daemon_set.map(Into::into),

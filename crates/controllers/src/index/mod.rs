@@ -55,6 +55,10 @@ impl Key {
         }
     }
 
+    pub(crate) fn full_name(&self) -> SmolStr {
+        format!("{}/{}", self.namespace, self.name).into()
+    }
+
     pub(crate) fn pod_reference(&self, uid: &str) -> ObjectReference {
         ObjectReference {
             api_version: Some("v1".to_owned()),
@@ -196,8 +200,9 @@ impl Index {
         self.last_pod_event.get(node).copied().unwrap_or_default().max(self.complete_since)
     }
 
-    pub(crate) fn has_had_workload(&self, node: &str) -> bool {
-        self.last_pod_event.contains_key(node)
+    /// When `node` last gained or lost a workload pod, if that was while we watched.
+    pub(crate) fn last_pod_event(&self, node: &str) -> Option<Timestamp> {
+        self.last_pod_event.get(node).copied()
     }
 
     pub(crate) fn retain_nodes(&mut self, exists: impl Fn(&str) -> bool) {

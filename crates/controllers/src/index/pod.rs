@@ -1,14 +1,19 @@
 //! What a Pod's owners, phase and annotations mean for its node.
 
+use std::hash::BuildHasher;
 use std::time::Duration;
 
+use foldhash::quality::FixedState;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use karpenter_types::names::annotation::DO_NOT_DISRUPT;
 use kube::ResourceExt;
-use planner::Role;
+use planner::{EvictionCost, Role, WorkloadId};
+use scheduling_requirements::SmolStr;
 
-use crate::objects::{after, annotation, deleted};
+use crate::objects::{after, annotation, deleted, label};
+
+const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 
 /// The name of the pod's owner of this kind.
 pub(crate) fn owner<'a>(pod: &'a Pod, kind: &str) -> Option<&'a str> {
@@ -55,10 +60,62 @@ pub(crate) fn is_reschedulable(pod: &Pod) -> bool {
     role(pod) == Role::Workload || owner(pod, "StatefulSet").is_some()
 }
 
+pub(crate) fn is_ready(pod: &Pod) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    conditions.any(|each| each.type_ == "Ready" && each.status == "True")
+}
+
+pub(crate) fn eviction_cost(pod: &Pod) -> EvictionCost {
+    let priority = pod.spec.as_ref().and_then(|spec| spec.priority);
+    let deletion_cost = annotation(pod, DELETION_COST).and_then(|text| text.parse().ok());
+    EvictionCost::new(priority.unwrap_or(0), deletion_cost.unwrap_or(0))
+}
+
+pub(crate) fn full_name(pod: &Pod) -> SmolStr {
+    format!("{}/{}", pod.namespace().unwrap_or_default(), pod.name_any()).into()
+}
+
+/// What makes a pod again when it has gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Nothing,
+    /// A ReplicaSet or a StatefulSet, with a hash of the revision that the pod belongs to.
+    Replica {
+        workload: WorkloadId,
+        revision: u64,
+        is_stateful: bool,
+    },
+    Other,
+}
+
+impl Origin {
+    pub(crate) fn of(pod: &Pod) -> Self {
+        let replica = |name: &str, revision: Option<&str>, is_stateful| Self::Replica {
+            workload: WorkloadId::new(&(&pod.metadata.namespace, name, is_stateful)),
+            revision: FixedState::default().hash_one(revision),
+            is_stateful,
+        };
+        if let Some(name) = owner(pod, "ReplicaSet") {
+            // A Deployment names each of its ReplicaSets after itself and this hash.
+            let hash = label(pod, "pod-template-hash")
+                .or_else(|| label(pod, "rollouts-pod-template-hash"));
+            replica(hash.and_then(|hash| name.strip_suffix(hash)).unwrap_or(name), hash, false)
+        } else if let Some(name) = owner(pod, "StatefulSet") {
+            replica(name, label(pod, "controller-revision-hash"), true)
+        } else if pod.owner_references().is_empty() {
+            Self::Nothing
+        } else {
+            Self::Other
+        }
+    }
+}
+
 /// What a pod's `do-not-disrupt` annotation asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Protection {
     None,
+    /// A value that means nothing, and so protects nothing.
+    Invalid,
     Until(Timestamp),
     Always,
 }
@@ -76,13 +133,13 @@ impl Protection {
             (Some(length), Some(started)) => Self::Until(after(started.0, length)),
             (Some(_), None) => Self::Always,
             (None, _) if value == "true" => Self::Always,
-            (None, _) => Self::None,
+            (None, _) => Self::Invalid,
         }
     }
 
     pub(crate) fn holds_at(self, now: Timestamp) -> bool {
         match self {
-            Self::None => false,
+            Self::None | Self::Invalid => false,
             Self::Until(end) => now < end,
             Self::Always => true,
         }
@@ -102,10 +159,10 @@ mod tests {
             ("true", Protection::Always),
             ("1h30m", until("2027-01-01T01:30:00Z")),
             ("1.5h", until("2027-01-01T01:30:00Z")),
-            ("false", Protection::None),
-            ("-1h", Protection::None),
-            ("0", Protection::None),
-            ("", Protection::None),
+            ("false", Protection::Invalid),
+            ("-1h", Protection::Invalid),
+            ("0", Protection::Invalid),
+            ("", Protection::Invalid),
         ] {
             let pod = serde_json::from_value(json!({
                 "metadata": {"annotations": {DO_NOT_DISRUPT: value}},

@@ -1,4 +1,5 @@
-//! Sees a claim through launch, registration and initialisation, or gives it up.
+//! Sees a claim through launch, registration and initialisation, and gives it up when that fails
+//! or it expires.
 
 mod initialization;
 mod launch;
@@ -14,8 +15,11 @@ use kube::ResourceExt;
 use operator_runtime::control::{Event, patch};
 
 use crate::context::{Context, Result};
-use crate::objects::{deleted, finalizer_patch, has_finalizer, reached};
+use crate::objects::{created, deleted, finalizer_patch, has_finalizer, reached, since};
 use crate::termination;
+
+/// Timers stand still while a machine is suspended, and the clock does not.
+const LONGEST_TIMER: Duration = Duration::from_hours(1);
 
 /// Go on to the next phase, or stop and perhaps look again after a while.
 type Step = ControlFlow<Option<Duration>>;
@@ -23,8 +27,9 @@ type Step = ControlFlow<Option<Duration>>;
 pub(crate) async fn reconcile(context: &Context, seen: Arc<NodeClaim>) -> Result<Option<Duration>> {
     let is_settled =
         reached(&seen, INITIALIZED).is_some() && has_finalizer(&*seen) && deleted(&*seen).is_none();
-    if is_settled && !context.nodes_of(&seen).is_empty() {
-        return Ok(None);
+    let life = life_left(&seen);
+    if is_settled && life != Some(Duration::ZERO) && !context.nodes_of(&seen).is_empty() {
+        return Ok(life);
     }
     // The cache may not show our own last write yet.
     let current = context.api::<NodeClaim>().get_opt(&seen.name_any()).await?;
@@ -34,6 +39,10 @@ pub(crate) async fn reconcile(context: &Context, seen: Arc<NodeClaim>) -> Result
     }
     if !has_finalizer(&claim) {
         claim = patch(&context.api(), &claim, finalizer_patch(&claim, true)).await?;
+    }
+    if life_left(&claim) == Some(Duration::ZERO) {
+        let event = Event::normal("Expired", "The node has reached its expireAfter");
+        return give_up(context, &claim, "expired", event).await.map(|()| None);
     }
 
     if reached(&claim, LAUNCHED).is_none()
@@ -53,9 +62,16 @@ pub(crate) async fn reconcile(context: &Context, seen: Arc<NodeClaim>) -> Result
         return give_up(context, &claim, "garbage_collected", event).await.map(|()| None);
     };
     if reached(&claim, INITIALIZED).is_none() {
-        return initialization::run(context, &mut claim, &node).await;
+        let again = initialization::run(context, &mut claim, &node).await?;
+        return Ok(again.into_iter().chain(life_left(&claim)).min());
     }
-    Ok(None)
+    Ok(life_left(&claim))
+}
+
+/// The time until `claim` expires, or until it should be worked out again.
+fn life_left(claim: &NodeClaim) -> Option<Duration> {
+    let life = claim.spec.expire_after.duration()?;
+    Some(life.saturating_sub(since(created(claim))).min(LONGEST_TIMER))
 }
 
 /// Deletes `claim` with `event` as the explanation. Its pods are then planned afresh.

@@ -17,7 +17,7 @@ use super::{Step, give_up};
 use crate::context::{Context, Result};
 use crate::objects::{self, label};
 use crate::pool_status::{self, Outcome};
-use crate::view::RESERVATIONS;
+use crate::view::{REPLACES, RESERVATIONS};
 use crate::{steering, telemetry};
 
 /// On a Node: `"true"` if something else applies the claim's taints.
@@ -104,7 +104,7 @@ fn adoption(claim: &NodeClaim, node: &Node, hold: Option<Taint>) -> serde_json::
     let mut labels = claim.labels().clone();
     labels.insert(keys::REGISTERED.to_owned(), "true".to_owned());
     let mut annotations = claim.annotations().clone();
-    annotations.retain(|key, _| key != RESERVATIONS && key != LAST_APPLIED);
+    annotations.retain(|key, _| ![RESERVATIONS, REPLACES, LAST_APPLIED].contains(&key.as_str()));
     let others = node
         .owner_references()
         .iter()

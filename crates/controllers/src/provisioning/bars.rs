@@ -83,7 +83,7 @@ impl Bars {
         // A node that someone has cordoned or drained has turned nobody away.
         let is_untried = |node: &Node| {
             node.spec.as_ref().is_none_or(|spec| spec.unschedulable != Some(true))
-                && !context.index.lock().has_had_workload(&node.name_any())
+                && context.index.lock().last_pod_event(&node.name_any()).is_none()
         };
         let idle = (snapshot.nodes.iter().enumerate())
             .filter(|(position, node)| !used.contains(position) && !node.has_workload())

@@ -7,12 +7,16 @@ use karpenter_types::names::TERMINATION_FINALIZER;
 use karpenter_types::names::annotation::MIN_VALUES_RELAXED;
 use karpenter_types::{NodeClaim, NodeClaimSpec, NodePool};
 use kube::ResourceExt;
+use kube::api::PostParams;
+use operator_runtime::control::Event;
 use planner::{Launch, Reservation, Snapshot};
 use scheduling_requirements::{Requirement, Requirements, keys};
 
 use crate::audit::template;
+use crate::context::Context;
 use crate::objects::blocking_owner;
-use crate::view::RESERVATIONS;
+use crate::telemetry;
+use crate::view::{RESERVATIONS, View};
 
 /// Kubernetes' own alphabet for generated names, which cannot spell a word.
 const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
@@ -20,7 +24,7 @@ const SUFFIX_LENGTH: usize = 5;
 /// A claim's name becomes a host name and a label value.
 const MAX_NAME_LENGTH: usize = 63;
 
-pub(super) fn build(pool: &NodePool, snapshot: &Snapshot, launch: &Launch) -> NodeClaim {
+pub(crate) fn build(pool: &NodePool, snapshot: &Snapshot, launch: &Launch) -> NodeClaim {
     // The choice was made by price for these very pods. If it is sold out they are packed again,
     // which is cheaper than whichever larger type would take them as they are.
     let offerings = || std::iter::once(&launch.offering).chain(&launch.alternatives);
@@ -60,6 +64,38 @@ pub(super) fn build(pool: &NodePool, snapshot: &Snapshot, launch: &Launch) -> No
     claim.finalizers_mut().push(TERMINATION_FINALIZER.to_owned());
     claim.owner_references_mut().extend(blocking_owner(pool));
     claim
+}
+
+/// Creates the `claim` that was built for `launch`. `reason` is a label value of the metric that
+/// counts these. After a failure the claim may still exist.
+pub(crate) async fn create(
+    context: &Context,
+    view: &View,
+    launch: &Launch,
+    mut claim: NodeClaim,
+    reason: &str,
+) -> Option<NodeClaim> {
+    // Now, in case the machine's order is not seen to its end by the process that places it.
+    let class = context.provider.class_annotations(&claim.spec.node_class_ref.name);
+    claim.annotations_mut().extend(class);
+    let name = claim.name_any();
+    let created = context.api().create(&PostParams::default(), &claim).await.inspect_err(|error| {
+        tracing::error!(nodeclaim = name, %error, "cannot create a claim");
+        let message = "cannot create a NodeClaim: the operator's log says why";
+        context.publish(&*view.pools[launch.pool], Event::warning("FailedCreate", message));
+    });
+    let created = created.ok()?;
+    tracing::info!(
+        nodeclaim = name,
+        reason,
+        instance_type = %launch.offering.instance_type,
+        location = %launch.offering.location,
+        hourly_cost = %launch.offering.price,
+        requests = %launch.requests,
+        "created a claim",
+    );
+    telemetry::claim_created(&created, reason);
+    Some(created)
 }
 
 /// The value of [`RESERVATIONS`].

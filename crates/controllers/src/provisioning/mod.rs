@@ -2,7 +2,7 @@
 
 mod bars;
 mod batch;
-mod claim;
+pub(crate) mod claim;
 mod detours;
 mod quota;
 mod scouting;
@@ -13,7 +13,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use karpenter_types::NodeClaim;
 use kube::ResourceExt;
-use kube::api::{Patch, PatchParams, PostParams};
+use kube::api::{Patch, PatchParams};
 use operator_runtime::control::{Event, OrGone};
 use planner::{
     Fit, Launch, Phase, Placement, Plan, PodShape, PoolRejection, Rejection, Reservation,
@@ -94,6 +94,7 @@ async fn pass(context: &Context, memory: &mut Memory) -> Result<()> {
 
     *awaits_scout = search.narrow(&view, &mut plan).await;
     if !plan.launches.is_empty() {
+        let _buying = context.buying.lock().await;
         if !knows_every_claim(context, &view).await? {
             context.hurry.notify_one();
             return Ok(());
@@ -153,7 +154,7 @@ async fn cancel_unwanted(context: &Context, view: &View, plan: &Plan) -> Result<
 
 /// A claim that the watch has not delivered yet would be bought a second time. This also covers a
 /// create whose answer was lost, by this process or the one before it.
-async fn knows_every_claim(context: &Context, view: &View) -> Result<bool> {
+pub(crate) async fn knows_every_claim(context: &Context, view: &View) -> Result<bool> {
     let known: HashSet<_> =
         view.members.iter().filter_map(|each| each.claim.as_ref()?.uid()).collect();
     let listed = context.list_claims().await?;
@@ -162,33 +163,11 @@ async fn knows_every_claim(context: &Context, view: &View) -> Result<bool> {
 }
 
 async fn create(context: &Context, view: &View, launch: &Launch) {
-    let pool = &view.pools[launch.pool];
-    let mut claim = claim::build(pool, &view.snapshot, launch);
-    // Now, in case the machine's order is not seen to its end by the process that places it.
-    let class = context.provider.class_annotations(&claim.spec.node_class_ref.name);
-    claim.annotations_mut().extend(class);
+    let claim = claim::build(&view.pools[launch.pool], &view.snapshot, launch);
     let name = claim.name_any();
-    if let Err(error) = context.api().create(&PostParams::default(), &claim).await {
-        tracing::error!(nodeclaim = name, %error, "cannot create a claim");
-        context.publish(
-            &**pool,
-            Event::warning(
-                "FailedCreate",
-                "cannot create a NodeClaim: the operator's log says why",
-            ),
-        );
-        return;
+    if claim::create(context, view, launch, claim, "provisioned").await.is_some() {
+        tell(context, view, &launch.pods, &nominated("nodeclaim", &name));
     }
-    tracing::info!(
-        nodeclaim = name,
-        instance_type = %launch.offering.instance_type,
-        location = %launch.offering.location,
-        hourly_cost = %launch.offering.price,
-        requests = %launch.requests,
-        "created a claim",
-    );
-    telemetry::claim_created(&claim);
-    tell(context, view, &launch.pods, &nominated("nodeclaim", &name));
 }
 
 fn report(context: &Context, view: &View, plan: &Plan) {

@@ -1,11 +1,10 @@
 //! Finds out, at little cost, whether offerings that are probably sold out can be had after all.
 //!
 //! They are often the cheapest by far. One claim goes ahead for each, and the pool's other claims
-//! follow when that one is accepted. A refusal takes a second or two, so a search that has
-//! gone on for too long ends with what is sure to be in stock.
+//! follow when that one is accepted. A refusal takes a second or two, so a search that has gone on
+//! for too long ends with what is sure to be in stock.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 use std::time::Duration;
 
 use cloud_provider::{Offering, Stock};
@@ -25,11 +24,6 @@ pub(super) struct Search {
     scouts: HashMap<(SmolStr, SmolStr), Instant>,
 }
 
-fn is_doubtful(launch: &Launch) -> bool {
-    let mut equals = launch.alternatives.iter().filter(|it| it.price <= launch.offering.price);
-    launch.offering.stock == Stock::Doubtful && equals.all(|it| it.stock != Stock::Available)
-}
-
 impl Search {
     pub(super) fn new(longest: Duration) -> Self {
         Self { longest, began: Instant::now(), scouts: HashMap::new() }
@@ -37,7 +31,7 @@ impl Search {
 
     /// Cuts `plan` down to the launches to make now, and says whether others wait for a scout.
     pub(super) async fn narrow(&mut self, view: &View, plan: &mut Plan) -> bool {
-        if !plan.launches.iter().any(is_doubtful) {
+        if !plan.launches.iter().any(Launch::is_doubtful) {
             return false;
         }
         self.scouts.retain(|_, sent| sent.elapsed() < PATIENCE * 2);
@@ -63,17 +57,17 @@ impl Search {
         let (planned, sends_more) = (plan.launches.len(), !is_over || awaited.is_empty());
         // A refusal changes how all pods of the pool are best packed.
         let pools: HashSet<_> =
-            plan.launches.iter().filter(|it| is_doubtful(it)).map(|it| it.pool).collect();
+            plan.launches.iter().filter(|it| it.is_doubtful()).map(|it| it.pool).collect();
         plan.launches.retain(|launch| {
             !pools.contains(&launch.pool)
-                || (sends_more && is_doubtful(launch) && awaited.insert(place(&launch.offering)))
+                || (sends_more && launch.is_doubtful() && awaited.insert(place(&launch.offering)))
         });
         plan.launches.len() < planned
     }
 
     /// Notes the scouts among launches whose claims have been created.
     pub(super) fn sent(&mut self, launches: &[Launch]) {
-        let scouts = launches.iter().filter(|launch| is_doubtful(launch));
+        let scouts = launches.iter().filter(|launch| launch.is_doubtful());
         self.scouts.extend(scouts.map(|launch| (place(&launch.offering), Instant::now())));
     }
 }
@@ -84,9 +78,6 @@ fn place(offering: &Offering) -> (SmolStr, SmolStr) {
 
 fn without_doubts(snapshot: &Snapshot) -> Snapshot {
     let mut snapshot = snapshot.clone();
-    let offerings = snapshot.pools.iter_mut().flat_map(|pool| &mut pool.offerings);
-    for offering in offerings.filter(|offering| offering.stock == Stock::Doubtful) {
-        Arc::make_mut(offering).stock = Stock::SoldOut;
-    }
+    snapshot.rule_out_doubtful_stock();
     snapshot
 }

@@ -28,7 +28,9 @@ const JUST_JOINED: Duration = Duration::from_secs(10);
 
 /// Whether a taint with this key is only there to steer, so that the planner must not see it.
 pub(crate) fn is_ours(node: &Node, key: &str) -> bool {
-    key == HOLD || (key == cordon::TAINT && cordon::since(node).is_some())
+    key == HOLD
+        || key == crate::disruption::AVOID
+        || (key == cordon::TAINT && cordon::since(node).is_some())
 }
 
 pub(crate) fn is_held(node: &Node) -> bool {

@@ -5,17 +5,14 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Pod};
-use karpenter_types::names::taint::DISRUPTED;
-use kube::api::EvictParams;
-use kube::{Api, Resource, ResourceExt};
-use operator_runtime::control::{Event, OrGone};
+use karpenter_types::names::annotation::DO_NOT_DISRUPT;
 use planner::PodShape;
-use scheduling_requirements::{Effect, Labels, Taint, untolerated};
+use scheduling_requirements::Labels;
 
 use crate::context::{Context, Freshness, Result};
+use crate::eviction;
 use crate::index::pod::{self, Protection};
-use crate::objects::{self, after, deleted, since};
-use crate::telemetry;
+use crate::objects::{after, deleted, since};
 
 const CONCURRENT_EVICTIONS: usize = 8;
 const DEFAULT_GRACE_SECONDS: i64 = 30;
@@ -57,81 +54,40 @@ impl Drain<'_> {
         let now = Timestamp::now();
         let act = |pod| self.carry_out(context, pod, action(pod, tier(first), self.deadline, now));
         stream::iter(&pods).for_each_concurrent(CONCURRENT_EVICTIONS, act).await;
-        Ok(Some(format!("waiting for {} pods, such as {}", pods.len(), full_name(first))))
+        Ok(Some(format!("waiting for {} pods, such as {}", pods.len(), pod::full_name(first))))
     }
 
     async fn carry_out(&self, context: &Context, pod: &Pod, action: Action) {
-        let api =
-            Api::<Pod>::namespaced(context.client.clone(), &pod.namespace().unwrap_or_default());
-        let name = pod.name_any();
-        let (outcome, event) = match action {
+        let outcome = match action {
             Action::Wait if Protection::of(pod).holds_at(Timestamp::now()) => {
-                return self.report_blocked(
+                Err(format!("it is marked {DO_NOT_DISRUPT}"))
+            }
+            Action::Wait => Ok(()),
+            Action::Evict => {
+                eviction::evict(
                     context,
                     pod,
-                    "it is marked karpenter.sh/do-not-disrupt",
-                );
-            }
-            Action::Wait => return,
-            Action::Evict => {
-                let params = EvictParams {
-                    delete_options: Some(objects::only(pod)),
-                    ..EvictParams::default()
-                };
-                let outcome = api.evict(&name, &params).await.map(drop);
-                match &outcome {
-                    Ok(()) => telemetry::eviction_requested(200),
-                    Err(kube::Error::Api(status)) => telemetry::eviction_requested(status.code),
-                    Err(_) => {}
-                }
-                let reason = self.reason.as_deref().unwrap_or("Forceful Termination");
-                (
-                    outcome,
-                    Event::normal(
-                        "Evicted",
-                        format!("Evicted from a node that is going: {reason}"),
-                    ),
+                    self.reason.as_deref().unwrap_or("Forceful Termination"),
                 )
+                .await
             }
-            Action::Delete(seconds) => (
-                api.delete(&name, &objects::only(pod).grace_period(seconds)).await.or_gone(),
-                Event::normal(
-                    "Disrupted",
-                    "Deleted, as its node's terminationGracePeriod is ending",
-                ),
-            ),
+            Action::Delete(seconds) => eviction::delete(context, pod, seconds).await,
         };
-        match outcome {
-            Ok(()) => _ = context.pod_events.publish(pod.object_ref(&()), event),
-            // The pod has gone, or another has taken its name.
-            Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => {}
-            Err(kube::Error::Api(status)) => self.report_blocked(context, pod, &status.message),
-            Err(error) => self.report_blocked(context, pod, &error.to_string()),
-        }
-    }
-
-    fn report_blocked(&self, context: &Context, pod: &Pod, why: &str) {
-        let pod = full_name(pod);
-        if context.publish(
-            self.node,
-            Event::warning("FailedDraining", format!("Cannot evict {pod}: {why}")),
-        ) {
-            tracing::info!(node = self.node.name_any(), pod, why, "a drain is waiting");
+        if let Err(why) = outcome {
+            eviction::report_refusal(context, self.node, pod, &why);
         }
     }
 }
 
-/// Whether a drain removes `pod` and waits for it. One that tolerates the taint would come back.
-pub(super) fn is_drained(pod: &Pod, stuck_after: Duration) -> bool {
+/// Whether a drain removes `pod` and waits for it.
+pub(crate) fn is_drained(pod: &Pod, stuck_after: Duration) -> bool {
     let shape = pod
         .spec
         .as_ref()
         .and_then(|spec| PodShape::new("", &Labels::new(), spec, None).ok())
         .unwrap_or_default();
-    let is_repelled =
-        untolerated([&Taint::new(DISRUPTED, Effect::NoSchedule)], &shape.tolerations).is_some();
     let is_stuck = deleted(pod).is_some_and(|due| since(due) > stuck_after);
-    is_repelled && !is_stuck && !pod::has_finished(pod) && !pod::is_static(pod)
+    shape.is_drained() && !is_stuck && !pod::has_finished(pod) && !pod::is_static(pod)
 }
 
 /// Lower goes first, so that applications stop while the agents that they rely on still run.
@@ -162,10 +118,6 @@ fn action(
     let may_go =
         tier(pod) == current_tier && deleted(pod).is_none() && !Protection::of(pod).holds_at(now);
     if may_go { Action::Evict } else { Action::Wait }
-}
-
-fn full_name(pod: &Pod) -> String {
-    format!("{}/{}", pod.namespace().unwrap_or_default(), pod.name_any())
 }
 
 #[cfg(test)]

@@ -21,6 +21,7 @@ use operator_runtime::control::{Event, OrGone, patch};
 use serde_json::json;
 
 use self::drain::Drain;
+pub(crate) use self::drain::is_drained;
 use crate::context::{Context, Result};
 use crate::objects::{self, claim_conditions, deleted, finalizer_patch, has_finalizer, reached};
 use crate::telemetry;

@@ -20,6 +20,9 @@ use crate::steering;
 /// On a claim: the pods that it was bought for, as a list of [`planner::Reservation`]s.
 pub(crate) const RESERVATIONS: &str = "karpenter.hetzner.cloud/planned-pods";
 
+/// On a claim: the claims that it was bought to replace, with commas between, until that is over.
+pub(crate) const REPLACES: &str = "karpenter.hetzner.cloud/replaces";
+
 pub(crate) fn reservations(claim: &NodeClaim) -> Vec<planner::Reservation> {
     let entries = annotation(claim, RESERVATIONS).unwrap_or_default().split(',');
     entries.filter_map(|each| each.parse().ok()).collect()
@@ -108,13 +111,13 @@ impl Member {
         if converted.phase == Phase::Running && node.is_some_and(steering::is_held) {
             converted.phase = Phase::Starting;
         }
-        let is_leaving = deleted(claim).is_some()
-            || node
-                .is_some_and(|node| deleted(node).is_some() || objects::has_taint(node, DISRUPTED));
+        let is_leaving =
+            deleted(claim).is_some() || node.is_some_and(|node| deleted(node).is_some());
         let has_run = reached(claim, INITIALIZED).is_some();
         converted.phase = match node {
             // Its Node was removed by force, so its pods have lost their place already.
             None if reached(claim, REGISTERED).is_some() && has_run => Phase::Closed,
+            Some(node) if !is_leaving && objects::has_taint(node, DISRUPTED) => Phase::Moving,
             _ if !is_leaving => converted.phase,
             None if objects::claim_provider_id(claim).is_none() => Phase::Abandoned,
             _ if has_run && reached(claim, INSTANCE_TERMINATING).is_none() => Phase::Draining,
@@ -123,8 +126,11 @@ impl Member {
         converted.name = claim.name_any().into();
         converted.pool = label(claim, keys::NODE_POOL).map(Into::into);
         converted.reservations = reservations(claim);
-        converted.quiet_since = reached(claim, INITIALIZED).unwrap_or_else(jiff::Timestamp::now);
-        // The earliest that billing can have begun, so a removal is never late for the hour's end.
+        let replaced = annotation(claim, REPLACES).into_iter().flat_map(|names| names.split(','));
+        converted.replaces = replaced.map(Into::into).collect();
+        converted.running_since = reached(claim, INITIALIZED).unwrap_or_else(jiff::Timestamp::now);
+        converted.quiet_since = converted.running_since;
+        // The earliest that billing can have begun, until the machine says better.
         converted.billed_since = created(claim);
         converted
     }

@@ -1,10 +1,12 @@
 //! Joins pools, claims, Nodes and pods into the planner's snapshot.
 
 mod member;
+mod mobility;
 mod offerings;
 mod pools;
 mod sizes;
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -15,7 +17,8 @@ use kube::ResourceExt;
 use planner::{PodGroup, Resident, Role, Snapshot, Volumes};
 use scheduling_requirements::SmolStr;
 
-pub(crate) use self::member::{ConvertedNodes, Member, RESERVATIONS, reservations};
+pub(crate) use self::member::{ConvertedNodes, Member, REPLACES, RESERVATIONS, reservations};
+use self::mobility::Assessor;
 pub(crate) use self::offerings::OfferingMemory;
 pub(crate) use self::pools::ours as our_pools;
 use crate::context::Context;
@@ -30,24 +33,41 @@ pub(crate) struct View {
     pub pending: Vec<(Key, PodEntry)>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Detail {
+    ForPlacing,
+    ForMoving,
+}
+
 impl View {
     pub(crate) async fn take(context: &Context) -> Self {
-        let view = Self::gather(context).await;
+        Self::with(context, Detail::ForPlacing).await
+    }
+
+    /// Also says what each node costs, and what moving each pod takes.
+    pub(crate) async fn for_moving(context: &Context) -> Self {
+        Self::with(context, Detail::ForMoving).await
+    }
+
+    async fn with(context: &Context, detail: Detail) -> Self {
+        let view = Self::gather(context, detail).await;
         if sizes::report(context, &view.members, &view.snapshot.nodes) {
-            return Self::gather(context).await;
+            return Self::gather(context, detail).await;
         }
         view
     }
 
-    /// The claim at `position`, if we planned it for pods and it has no Node. One that someone wrote
-    /// by hand has no pool as its owner.
+    /// The claim at `position`, if we planned it for pending pods and it has no Node. One that
+    /// someone wrote by hand has no pool as its owner.
     pub(crate) fn unlaunched_claim(&self, position: usize) -> Option<&Arc<NodeClaim>> {
         let Member { claim, node } = &self.members[position];
-        let is_planned = !self.snapshot.nodes[position].reservations.is_empty() && node.is_none();
+        let planned = &self.snapshot.nodes[position];
+        let is_planned =
+            !planned.reservations.is_empty() && planned.replaces.is_empty() && node.is_none();
         claim.as_ref().filter(|claim| is_planned && !claim.owner_references().is_empty())
     }
 
-    async fn gather(context: &Context) -> Self {
+    async fn gather(context: &Context, detail: Detail) -> Self {
         // Nothing may be awaited after this, so that all the caches are read at the same moment.
         let failures = offerings::refresh(context).await;
         let members = Member::all(context);
@@ -57,13 +77,21 @@ impl View {
             members.iter().map(|member| member.convert(context, &offerings, &mut seen)).collect();
         seen.sweep();
         let index = context.index.lock();
-        let pending = add_pods(context, &index, &members, &mut nodes);
+        let assessor = (detail == Detail::ForMoving).then(|| Assessor::new(context, &index));
+        if let Some(assessor) = &assessor {
+            members
+                .iter()
+                .zip(&mut nodes)
+                .for_each(|(member, node)| assessor.describe(member, node));
+        }
+        let pending = add_pods(context, &index, &members, &mut nodes, assessor.as_ref());
         let (pools, planned_pools) = pools::convert(context, &offerings, &failures);
 
         let groups = pending.iter().map(|(key, pod)| PodGroup {
             name: key.name.clone(),
             pod: pod.for_planner(key),
             volumes: Volumes::resolve(&context.lookups, &key.namespace, &pod.claims),
+            architecture: None,
             count: 1,
         });
         let snapshot = Snapshot {
@@ -86,6 +114,7 @@ fn add_pods(
     index: &Index,
     members: &[Member],
     nodes: &mut [planner::Node],
+    assessor: Option<&Assessor>,
 ) -> Vec<(Key, PodEntry)> {
     let positions: HashMap<&str, usize> = (members.iter().enumerate())
         .filter_map(|(position, member)| {
@@ -98,6 +127,7 @@ fn add_pods(
     }
 
     let (mut waiting, mut mounted, now) = (Vec::new(), BTreeSet::new(), Timestamp::now());
+    let budgets = LazyCell::new(|| context.lookups.pod_budgets());
     for (key, pod) in index.pods() {
         let Some(name) = &pod.node else {
             waiting.extend((pod.role == Role::Workload).then_some((key, pod)));
@@ -105,17 +135,17 @@ fn add_pods(
         };
         let Some(&position) = positions.get(name.as_str()) else { continue };
         let (node, is_protected) = (&mut nodes[position], pod.protection.holds_at(now));
+        let mobility = assessor.and_then(|it| it.assess(key, pod, node, &budgets));
         node.residents.push(Resident {
+            mobility,
             pod: pod.for_planner(key),
             role: pod.role,
             is_terminating: pod.is_terminating,
         });
-        node.protected |= is_protected;
         mounted.extend(pod.claims.iter().map(|claim| (position, &key.namespace, claim)));
         let is_kept = || {
             is_protected
-                || (!pod.is_terminating
-                    && context.lookups.forbid_eviction(&key.namespace, &pod.labels))
+                || (!pod.is_terminating && budgets.forbid_for_good(&key.namespace, &pod.labels))
         };
         if node.phase.is_leaving() && pod.is_reschedulable && !is_kept() {
             waiting.push((key, pod));

@@ -1,9 +1,11 @@
 //! The pools of a snapshot, each with its offerings or the reason why it cannot launch.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use cloud_provider::{ClassReadiness, ProviderError};
+use foldhash::quality::FixedState;
 use karpenter_types::NodePool;
 use kube::ResourceExt;
 use planner::Pool;
@@ -52,7 +54,11 @@ fn convert_one(
     };
     let name = class_name(pool);
     let class = format!("{} {name}", provider.class_kind().kind);
-    let readiness = provider.node_class(name).map(|state| state.readiness);
+    let state = provider.node_class(name);
+    let generations = [pool.metadata.generation, state.as_ref().map(|state| state.generation)];
+    converted.version =
+        FixedState::default().hash_one((generations, provider.class_annotations(name)));
+    let readiness = state.map(|state| state.readiness);
     let obstacle = match (readiness, failures.get(name)) {
         _ if deleted(pool).is_some() => "it is being deleted".to_owned(),
         (None, _) => format!("{class} does not exist"),

@@ -101,6 +101,7 @@ impl Workload {
     /// Its pods. Those of a StatefulSet differ where their volumes exist already.
     pub(super) fn groups(&self, storage: &FileStorage) -> Vec<PodGroup> {
         let group = |volumes, count| PodGroup {
+            architecture: None,
             name: self.name.clone(),
             pod: self.pod.clone(),
             volumes,

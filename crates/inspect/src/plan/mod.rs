@@ -98,6 +98,11 @@ pub fn plan(args: &PlanArgs) -> Result<Report, InputError> {
     })
 }
 
+/// The empty cluster with pending pods that [`plan`] would plan for.
+pub fn snapshot(args: &PlanArgs) -> Result<Snapshot, InputError> {
+    snapshot::build(args, Manifests::load(&args.files)?, &mut Vec::new())
+}
+
 fn render(args: &PlanArgs, snapshot: &Snapshot, plan: &Plan) -> String {
     match args.output {
         Format::Json => json::render(snapshot, plan),

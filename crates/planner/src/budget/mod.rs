@@ -6,12 +6,14 @@ use jiff::Timestamp;
 use karpenter_types::DisruptionReason;
 
 use self::window::Window;
-use crate::{Node, Phase, Pool};
+use crate::Pool;
 
 /// One entry of a pool's `disruption.budgets`.
 #[derive(Clone, Debug)]
 pub struct Budget {
     share: Share,
+    /// What it limits. None means everything.
+    reasons: Vec<DisruptionReason>,
     /// When it applies, if not always.
     window: Option<Window>,
 }
@@ -23,15 +25,13 @@ enum Share {
 }
 
 impl Budget {
-    /// What `budget` means for the removal of empty nodes, if anything.
-    ///
-    /// One that cannot be read allows nothing, as it may have been meant to forbid.
-    pub fn for_empty_nodes(budget: &karpenter_types::Budget) -> Option<Self> {
-        let Some(readable) = Self::read(budget) else {
-            return Some(Self { share: Share::Nodes(0), window: None });
-        };
-        let reasons = budget.reasons.as_deref().unwrap_or_default();
-        (reasons.is_empty() || reasons.contains(&DisruptionReason::Empty)).then_some(readable)
+    /// One that cannot be read allows nothing for any reason, as it may have been meant to forbid.
+    pub fn new(budget: &karpenter_types::Budget) -> Self {
+        Self::read(budget).unwrap_or(Self {
+            share: Share::Nodes(0),
+            reasons: Vec::new(),
+            window: None,
+        })
     }
 
     fn read(budget: &karpenter_types::Budget) -> Option<Self> {
@@ -44,23 +44,27 @@ impl Budget {
             (None, None) => None,
             _ => return None,
         };
-        Some(Self { share, window })
+        Some(Self { share, reasons: budget.reasons.clone().unwrap_or_default(), window })
     }
 }
 
-/// How many more nodes of `pool` may start to go at the time `now`.
-pub(crate) fn allowance(pool: &Pool, nodes: &[Node], now: Timestamp) -> usize {
-    let count = |phases: &[Phase]| {
-        let members = nodes.iter().filter(|node| node.pool.as_ref() == Some(&pool.name));
-        members.filter(|node| phases.contains(&node.phase)).count()
-    };
-    let disrupted = count(&[Phase::NotReady, Phase::Draining]);
-    let total = disrupted + count(&[Phase::Running]);
-    let allowed = (pool.budgets.iter())
-        .filter(|budget| budget.window.as_ref().is_none_or(|window| window.is_open(now)))
-        .map(|budget| match budget.share {
+/// The budgets of one pool that apply to one reason at one time.
+pub(crate) struct Ceiling(Vec<Share>);
+
+impl Ceiling {
+    pub(crate) fn new(pool: &Pool, reason: DisruptionReason, now: Timestamp) -> Self {
+        let applying = (pool.budgets.iter())
+            .filter(|budget| budget.reasons.is_empty() || budget.reasons.contains(&reason))
+            .filter(|budget| budget.window.as_ref().is_none_or(|window| window.is_open(now)));
+        Self(applying.map(|budget| budget.share).collect())
+    }
+
+    /// How many of `total` nodes may be disrupted at once.
+    pub(crate) fn of(&self, total: usize) -> usize {
+        let allowed = self.0.iter().map(|share| match *share {
             Share::Nodes(nodes) => nodes,
             Share::Percent(percent) => total.saturating_mul(percent).div_ceil(100),
         });
-    allowed.min().unwrap_or(usize::MAX).saturating_sub(disrupted)
+        allowed.min().unwrap_or(usize::MAX)
+    }
 }

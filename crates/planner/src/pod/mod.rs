@@ -9,11 +9,12 @@ pub use affinity::NODE_NAME_FIELD;
 pub(crate) use affinity::{node_term, nothing};
 use cloud_provider::convert::InvalidField;
 use k8s_openapi::api::core::v1::{PodSpec, PodStatus};
+use karpenter_types::names::taint::DISRUPTED;
 pub use neighbours::{PodSelector, PodTerm, Spread};
 pub use ports::HostPort;
 use scheduling_requirements::resources::MEMORY;
 use scheduling_requirements::{
-    Labels, Quantity, Requirements, Resources, Taint, Toleration, keys, untolerated,
+    Effect, Labels, Quantity, Requirements, Resources, Taint, Toleration, keys, untolerated,
 };
 use sha2::{Digest, Sha256};
 
@@ -183,6 +184,11 @@ impl PodShape {
     /// The first of `taints` that keeps it off a node.
     pub fn blocked_by<'a>(&self, taints: &'a [Taint]) -> Option<&'a Taint> {
         untolerated(taints.iter().filter(|taint| taint.is_hard()), &self.tolerations)
+    }
+
+    /// Whether a drain evicts it. One that tolerates the node's taint would only come back.
+    pub fn is_drained(&self) -> bool {
+        self.blocked_by(&[Taint::new(DISRUPTED, Effect::NoSchedule)]).is_some()
     }
 
     /// Its requests when a node is sized for it.

@@ -79,7 +79,7 @@ impl Attempt<'_> {
                 let candidate = &market.candidates[each];
                 candidate.offering.may_be_in_stock()
                     && times_fitting(&class.size, &candidate.room) > 0
-                    && class.volumes.out_of_reach(&candidate.labels).is_none()
+                    && class.can_reach(&candidate.labels)
             });
             if market.require_min_values(index, suitable.iter().copied(), &class.size).is_ok() {
                 all.extend(suitable);

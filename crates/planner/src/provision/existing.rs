@@ -1,15 +1,19 @@
 //! Puts pods where they will go without any purchase: on the nodes that were bought for them, and
-//! in the free room of running nodes. Only hard rules count, as kube-scheduler will not wait.
+//! in the free room of running nodes. A pod that waits keeps only its hard rules there, as
+//! kube-scheduler will not hold out for more.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use cloud_provider::VolumeCounts;
 use foldhash::HashMap;
 use scheduling_requirements::Resources;
 
+use super::Purpose;
+use super::demands::Demands;
 use super::dimensions::{Basis, accumulate, consume};
 use super::layout::{Layout, Step, is_absent};
-use super::scene::Scene;
+use super::scene::{Members, Scene};
 use super::topology::{Demand, Rule, describe};
 use crate::{Node, Pod, PodShape, Role};
 
@@ -28,11 +32,14 @@ struct Reserved {
     turn: usize,
 }
 
-pub(super) fn fill(layout: &mut Layout) {
-    let mut reserved = reservations(layout);
+pub(super) fn fill(layout: &mut Layout, members: &[Members], intents: &[Option<usize>]) {
+    let mut reserved = intended(layout.scene, members, intents);
+    reserved.extend(reservations(layout));
     let running: Vec<_> = layout
         .nodes()
-        .filter(|(_, host)| host.basis == Basis::Actual && !host.free.is_empty())
+        .filter(|(index, host)| {
+            !layout.scene.snapshot.nodes[*index].phase.is_coming() && !host.free.is_empty()
+        })
         .map(|(index, _)| index)
         .collect();
     if layout.scene.snapshot.nodes.iter().any(is_absent) {
@@ -123,6 +130,21 @@ fn use_free_room(layout: &mut Layout, running: &[usize], reserved: &[Reserved]) 
     has_moved
 }
 
+fn intended(scene: &Scene, members: &[Members], intents: &[Option<usize>]) -> Vec<Reserved> {
+    let mut counts = BTreeMap::<_, u32>::new();
+    for (class, members) in members.iter().enumerate().filter(|_| !intents.is_empty()) {
+        for pods in members.iter() {
+            if let Some(&Some(host)) = intents.get(pods.group) {
+                *counts.entry((class, host)).or_default() += pods.count;
+            }
+        }
+    }
+    counts
+        .retain(|&(class, host), _| scene.classes[class].may_run_on(describe(&scene.market, host)));
+    let reserved = |((class, host), count)| Reserved { host, classes: vec![class], count, turn: 0 };
+    counts.into_iter().map(reserved).collect()
+}
+
 fn reservations(layout: &Layout) -> Vec<Reserved> {
     let scene = layout.scene;
     let mut by_shape: HashMap<u64, Vec<usize>> = HashMap::default();
@@ -130,9 +152,11 @@ fn reservations(layout: &Layout) -> Vec<Reserved> {
         by_shape.entry(class.id.shape()).or_default().push(index);
     }
     let mut reserved = Vec::new();
-    // Once kube-scheduler has begun to fill a running node, its choices replace ours.
+    // Once kube-scheduler has begun to fill a running node, its choices replace ours. A move
+    // steers it, and keeps the reservations up to date.
     let untouched = scene.snapshot.nodes.iter().enumerate().filter(|(_, node)| {
-        !node.reservations.is_empty() && (node.phase.is_coming() || !node.has_workload())
+        !node.reservations.is_empty()
+            && (scene.purpose != Purpose::Pending || node.phase.is_coming() || !node.has_workload())
     });
     for (host, node) in untouched {
         for reservation in &node.reservations {
@@ -175,21 +199,23 @@ fn honour(layout: &mut Layout, reserved: &mut Vec<Reserved>, turn: usize) -> boo
 fn spread_over(layout: &mut Layout, index: usize, hosts: &[usize], kept: u32) -> bool {
     let (scene, before) = (layout.scene, layout.waiting[index]);
     let class = &scene.classes[index];
-    let size = class.size_on(Basis::Actual);
+    if before <= kept {
+        return false;
+    }
     let mut open = hosts;
     let mut remaining;
     loop {
         let start = layout.waiting[index];
-        let mut blocked = Vec::new();
+        let (mut blocked, demands) = (Vec::new(), Demands::of(layout, class));
         for &host in open {
             let count = layout.waiting[index].saturating_sub(kept);
             if count == 0 {
                 break;
             }
-            if layout.hosts[host].room_for(size) > 0
-                && class.may_run_on(describe(&scene.market, host))
+            if layout.hosts[host].room_for(class.size_on(layout.hosts[host].basis)) > 0
+                && demands.suit(scene, class, host)
             {
-                layout.admit(&Step { class: index, host, count, options: None }, class.hard());
+                layout.admit(&Step { class: index, host, count, options: None }, &demands.rules);
                 blocked.push(host);
             }
         }

@@ -3,7 +3,10 @@
 use std::rc::Rc;
 
 use fixedbitset::FixedBitSet;
+use foldhash::HashSet;
+use scheduling_requirements::keys;
 
+use super::Purpose;
 use super::dimensions::{Basis, accumulate, consume, times_fitting};
 use super::market::daemons_on;
 use super::scene::Scene;
@@ -68,12 +71,20 @@ impl<'a> Layout<'a> {
             waiting,
             arrivals: Vec::new(),
         };
+        let zones: HashSet<_> =
+            scene.market.candidates.iter().map(|each| each.labels.get(keys::ZONE)).collect();
         let mut sizes = super::existing::ResidentSizes::default();
         for (site, node) in scene.snapshot.nodes.iter().enumerate() {
-            let basis = if node.phase.is_coming() { Basis::Sizing } else { Basis::Actual };
+            let is_sized = node.phase.is_coming() || scene.purpose == Purpose::Move;
+            let basis = if is_sized { Basis::Sizing } else { Basis::Actual };
             // The pods of a node that is leaving are counted where they go.
             if node.phase.is_leaving() {
                 layout.push(site, basis, Vec::new());
+                // kube-scheduler counts its zone until the Node has gone, which a move must not need.
+                if scene.purpose != Purpose::Pending && zones.contains(&node.labels.get(keys::ZONE))
+                {
+                    layout.tally.open(site);
+                }
                 continue;
             }
             let daemons =

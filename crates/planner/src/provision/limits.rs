@@ -10,7 +10,7 @@ use scheduling_requirements::{Labels, Resources, SmolStr};
 use super::dimensions::{amount, consume};
 use super::layout::Layout;
 use super::market::Candidate;
-use crate::{Node, Phase, PoolRejection, Snapshot};
+use crate::{Node, Phase, Pool, PoolRejection, Snapshot};
 
 #[derive(Clone)]
 pub(super) struct Limits {
@@ -105,6 +105,26 @@ impl Limit {
             Self::Quota(quota, _) => draw(quota, &candidate.labels, &candidate.offering.capacity),
         }
     }
+}
+
+/// Whether the pools' limits and the quotas leave a place for all of `new`.
+pub(crate) fn have_place_for(snapshot: &Snapshot, new: &[Node]) -> bool {
+    let within_pool = |pool: &Pool| {
+        let members = (snapshot.nodes.iter())
+            .filter(|node| node.pool.as_ref() == Some(&pool.name) && !node.phase.is_leaving());
+        let added = new.iter().filter(|node| node.pool.as_ref() == Some(&pool.name));
+        added.clone().next().is_none()
+            || pool.limits.iter().all(|(resource, limit)| {
+                let all = members.clone().chain(added.clone());
+                all.map(|node| charge(resource, &node.capacity)).sum::<u64>()
+                    <= amount(resource, limit)
+            })
+    };
+    let within_quota = |quota: &Quota| {
+        let added: u64 = new.iter().map(|node| draw(quota, &node.labels, &node.capacity)).sum();
+        added == 0 || used(snapshot, quota, |_| true) + added <= u64::from(quota.limit)
+    };
+    snapshot.pools.iter().all(within_pool) && snapshot.quotas.iter().all(within_quota)
 }
 
 /// The positions of the nodes whose launch has failed, and for which the others leave no room in a

@@ -8,9 +8,11 @@
 //! are [`deal`]t to zones and pools, packed by price, and admitted to a layout one by one, so that
 //! no shortcut on the way can make a plan invalid. What is left gets a [`diagnosis`].
 
+mod appraisal;
 mod attempts;
 mod bound;
 mod deal;
+mod demands;
 mod diagnosis;
 mod dimensions;
 mod existing;
@@ -29,22 +31,35 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub(crate) use self::appraisal::{Appraisal, appraise};
 use self::layout::Layout;
 use self::limits::Limits;
+pub(crate) use self::limits::have_place_for;
 pub use self::limits::stalled_by_quota;
 use self::scene::{Members, Scene};
 use crate::{Fit, Placement, Plan, PoolRejection, PreferencePolicy, Rejection, Snapshot, Unplaced};
+
+/// Why the pending pods of a snapshot are being placed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// They have no node.
+    Pending,
+    /// They have one, and leave it only for a place that meets their wishes and has memory to spare.
+    Move,
+    /// They are leaving theirs, and go wherever kube-scheduler lets them.
+    Drain,
+}
 
 /// Plans the cheapest way to give every pending pod a node.
 ///
 /// A heavier pool is preferred whatever it costs, and so is a node that meets a pod's wishes. Only
 /// where that would leave pods without a node do the wishes give way, and then the weights.
 pub fn provision(snapshot: &Snapshot) -> Plan {
-    let mut best = as_asked(snapshot);
+    let mut best = as_asked(snapshot, Purpose::Pending, &[]);
     let mut plainer = Cow::Borrowed(snapshot);
     for simplify in [drop_wishes, drop_weights] {
         if crowded_out(&best) && simplify(&mut plainer) {
-            let next = as_asked(&plainer);
+            let next = as_asked(&plainer, Purpose::Pending, &[]);
             if left_out(&next) < left_out(&best) {
                 best = next;
             }
@@ -87,7 +102,9 @@ fn drop_weights(snapshot: &mut Cow<Snapshot>) -> bool {
     differ
 }
 
-fn as_asked(snapshot: &Snapshot) -> Plan {
+/// As [`provision`], but wishes and weights do not give way. `intents` has, for the first pending
+/// groups, the node that an earlier plan meant each for.
+pub(crate) fn as_asked(snapshot: &Snapshot, purpose: Purpose, intents: &[Option<usize>]) -> Plan {
     let mut plan = Plan::default();
     let mut plannable = Vec::new();
     for (group, pods) in snapshot.pending.iter().enumerate().filter(|(_, pods)| pods.count > 0) {
@@ -106,9 +123,9 @@ fn as_asked(snapshot: &Snapshot) -> Plan {
         return plan;
     }
 
-    let (scene, mut members) = Scene::new(snapshot, &plannable);
+    let (scene, mut members) = Scene::new(snapshot, &plannable, purpose);
     let mut layout = Layout::new(&scene);
-    existing::fill(&mut layout);
+    existing::fill(&mut layout, &members, intents);
     let layout = purchase::buy(layout);
     report(&layout, &mut members, &mut plan);
     plan.unplaced.sort_by_key(|unplaced| unplaced.pods.group);
@@ -136,7 +153,9 @@ fn report(layout: &Layout, members: &mut [Members], plan: &mut Plan) {
         .collect();
     let limits = Limits::after(layout);
     plan.launches = launches::of(layout, limits.clone(), members);
-    plan.lower_bound = bound::of(layout);
+    if layout.scene.purpose == Purpose::Pending {
+        plan.lower_bound = bound::of(layout);
+    }
     for (class, &waiting) in layout.waiting.iter().enumerate().filter(|(_, waiting)| **waiting > 0)
     {
         let reason = Arc::new(diagnosis::explain(layout, &limits, class));

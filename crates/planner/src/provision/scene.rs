@@ -5,8 +5,9 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use scheduling_requirements::{Labels, Taint};
+use scheduling_requirements::{Labels, SmolStr, Taint, keys};
 
+use super::Purpose;
 use super::dimensions::{Basis, Dimensions};
 use super::market::Market;
 use super::topology::{Relations, Rule, Topology};
@@ -14,6 +15,7 @@ use crate::{Placement, PodShape, ShapeId, Snapshot, Volumes};
 
 pub(super) struct Scene<'a> {
     pub snapshot: &'a Snapshot,
+    pub purpose: Purpose,
     pub dimensions: Dimensions<'a>,
     pub market: Market<'a>,
     pub topology: Topology<'a>,
@@ -25,6 +27,7 @@ pub(super) struct Scene<'a> {
 pub(super) struct Class<'a> {
     pub shape: &'a PodShape,
     pub volumes: &'a Volumes,
+    architecture: Option<&'a SmolStr>,
     pub id: ShapeId,
     pub count: u32,
     /// One pod on a node that runs, and on one that we size.
@@ -43,6 +46,10 @@ pub(super) struct Class<'a> {
 pub(super) struct Members(VecDeque<Placement>);
 
 impl Members {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Placement> {
+        self.0.iter()
+    }
+
     pub(super) fn take(&mut self, mut count: u32) -> Vec<Placement> {
         let mut taken = Vec::new();
         while let Some(next) = self.0.front_mut().filter(|_| count > 0) {
@@ -68,12 +75,22 @@ impl Class<'_> {
 
     /// Whether the labels and taints of such a node allow it.
     pub(super) fn may_run_on(&self, (labels, taints): (&Labels, &[Taint])) -> bool {
-        self.shape.may_run_on(labels, taints) && self.volumes.out_of_reach(labels).is_none()
+        self.shape.may_run_on(labels, taints) && self.can_reach(labels)
+    }
+
+    /// Whether its volumes and its architecture allow a node with `labels`.
+    pub(super) fn can_reach(&self, labels: &Labels) -> bool {
+        self.volumes.out_of_reach(labels).is_none()
+            && self.architecture.is_none_or(|own| labels.get(keys::ARCH) == Some(own))
     }
 }
 
 impl<'a> Scene<'a> {
-    pub(super) fn new(snapshot: &'a Snapshot, pods: &[Placement]) -> (Self, Vec<Members>) {
+    pub(super) fn new(
+        snapshot: &'a Snapshot,
+        pods: &[Placement],
+        purpose: Purpose,
+    ) -> (Self, Vec<Members>) {
         // Equal shapes mostly share an allocation, which spares hashing them.
         let (mut shapes, mut by_address) = (IndexSet::new(), HashMap::new());
         let mut shape_of = |pods: &Placement| {
@@ -90,12 +107,17 @@ impl<'a> Scene<'a> {
         for (shape, pods) in pods {
             let group = &snapshot.pending[pods.group];
             alike
-                .entry((shape, &group.volumes, topology.relations(&group.pod)))
+                .entry((
+                    shape,
+                    &group.volumes,
+                    group.architecture.as_ref(),
+                    topology.relations(&group.pod),
+                ))
                 .or_default()
                 .push_back(pods);
         }
-        let class = |((index, volumes, relations), members): (
-            (usize, &'a Volumes, _),
+        let class = |((index, volumes, architecture, relations), members): (
+            (usize, &'a Volumes, _, _),
             VecDeque<Placement>,
         )| {
             let shape = shapes[index];
@@ -104,6 +126,7 @@ impl<'a> Scene<'a> {
             let class = Class {
                 shape,
                 volumes,
+                architecture,
                 id: ShapeId::new(&(shape, volumes), topology.digest(&feeds)),
                 count: members.iter().fold(0, |sum, pods| sum.saturating_add(pods.count)),
                 actual: dimensions.size(&shape.requests, &volumes.counts),
@@ -119,6 +142,6 @@ impl<'a> Scene<'a> {
         classes
             .sort_by(|(a, _), (b, _)| (Reverse(&a.size), a.id.0).cmp(&(Reverse(&b.size), b.id.0)));
         let (classes, members) = classes.into_iter().unzip();
-        (Self { snapshot, dimensions, market, topology, classes }, members)
+        (Self { snapshot, purpose, dimensions, market, topology, classes }, members)
     }
 }

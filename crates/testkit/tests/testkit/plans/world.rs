@@ -124,7 +124,7 @@ impl<'a> World<'a> {
             let volumes = self.volumes(pod);
             if groups.last().is_none_or(|last| (&last.name, &last.volumes) != (&name, &volumes)) {
                 let pod = convert(&pod.metadata, spec(pod));
-                groups.push(PodGroup { name, pod, volumes, count: 0 });
+                groups.push(PodGroup { name, pod, volumes, architecture: None, count: 0 });
                 members.push(Vec::new());
             }
             groups.last_mut().unwrap().count += 1;
@@ -197,7 +197,7 @@ impl<'a> World<'a> {
             };
             claims.extend(claim_names(&pod.name_any(), spec(pod)));
             let pod = convert(&pod.metadata, spec(pod));
-            node.residents.push(Resident { pod, role, is_terminating });
+            node.residents.push(Resident { pod, role, is_terminating, mobility: None });
         }
         node.volumes = Volumes::resolve(self, "", &claims).counts;
         node

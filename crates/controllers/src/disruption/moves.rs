@@ -1,0 +1,173 @@
+//! The steps that concern a node which is to go.
+
+use cloud_provider::HourlyPrice;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use karpenter_types::conditions::Status;
+use karpenter_types::names::condition::DISRUPTION_REASON;
+use karpenter_types::{DisruptionReason, NodeClaim};
+use kube::ResourceExt;
+use operator_runtime::control::Event;
+use planner::{Blocker, Failure, Phase, Role, Start};
+
+use crate::closing::{Closed, set_tainted};
+use crate::context::{Context, Result};
+use crate::index::pod;
+use crate::objects::deleted;
+use crate::termination::is_drained;
+use crate::view::View;
+use crate::{eviction, telemetry};
+
+pub(super) enum Outcome {
+    Done,
+    /// Not now, for this reason.
+    Refused(String),
+    CalledOff(Failure),
+}
+
+/// Its methods take positions in the view.
+pub(super) struct Mover<'a> {
+    pub context: &'a Context,
+    pub view: &'a View,
+}
+
+impl Mover<'_> {
+    pub(super) async fn close(&self, start: &Start, is_replaced: bool) -> Result<Outcome> {
+        let Start { node: position, reason, saving } = *start;
+        let Some((mut claim, node)) = self.current(position).await? else {
+            return Ok(Outcome::Done);
+        };
+        let closed = Closed::new(self.context, node).await?;
+        if let Some(failure) = objection(&claim, &closed, reason) {
+            return Ok(Outcome::CalledOff(failure));
+        }
+        self.context
+            .set_condition(&mut claim, DISRUPTION_REASON, Status::True, reason.as_str(), "")
+            .await?;
+        if self.view.snapshot.nodes[position].phase != Phase::Moving {
+            tracing::info!(nodeclaim = claim.name_any(), reason = reason.as_str(), is_replaced, %saving, "starting a move");
+            telemetry::move_started(reason, is_replaced);
+        }
+        if saving > HourlyPrice::default() {
+            let message = format!("Moving its pods saves {saving} an hour");
+            self.tell(&claim, node, Event::normal("ConsolidationApproved", message));
+        }
+        Ok(Outcome::Done)
+    }
+
+    pub(super) async fn evict(&self, position: usize, residents: &[usize]) -> Result<Outcome> {
+        let planned = &self.view.snapshot.nodes[position];
+        let Some(((claim, node), reason)) =
+            self.current(position).await?.zip(planned.disrupted_for)
+        else {
+            return Ok(Outcome::Done);
+        };
+        let closed = Closed::new(self.context, node).await?;
+        match closed.protection() {
+            Some(blocker) if is_overruled(&claim, &blocker, reason) => return Ok(Outcome::Done),
+            Some(blocker) => return Ok(Outcome::CalledOff(Failure::Blocked(blocker))),
+            None => {}
+        }
+        let mut outcome = Outcome::Done;
+        for resident in residents.iter().map(|&index| &planned.residents[index]) {
+            let name = resident.mobility.as_ref().map(|it| it.name.as_str());
+            let is_it = |each: &&Pod| {
+                each.metadata.name.as_deref() == name
+                    && each.metadata.namespace.as_deref() == Some(&resident.pod.namespace)
+                    && deleted(*each).is_none()
+            };
+            let Some(pod) = closed.pods.iter().find(is_it) else { continue };
+            if let Err(why) = eviction::evict(self.context, pod, reason.as_str()).await {
+                outcome = Outcome::Refused(eviction::report_refusal(self.context, node, pod, &why));
+            }
+        }
+        Ok(outcome)
+    }
+
+    pub(super) async fn remove(
+        &self,
+        position: usize,
+        reason: DisruptionReason,
+    ) -> Result<Outcome> {
+        let Some((claim, node)) = self.current(position).await? else { return Ok(Outcome::Done) };
+        let closed = Closed::new(self.context, node).await?;
+        if let Some(failure) = objection(&claim, &closed, reason) {
+            return Ok(Outcome::CalledOff(failure));
+        }
+        let is_left =
+            |each: &&Pod| keeps_node(each) && is_drained(each, self.context.settings.stuck_pod);
+        if let Some(left) =
+            closed.pods.iter().find(is_left).filter(|_| !has_deadline(&claim, reason))
+        {
+            return Ok(Outcome::Refused(format!(
+                "the pod {} is still there",
+                pod::full_name(left)
+            )));
+        }
+        self.context.delete_claim(&claim, telemetry::name_of(reason)).await?;
+        let why = match reason {
+            DisruptionReason::Empty => "it is empty",
+            DisruptionReason::Underutilized => "its pods run for less elsewhere",
+            DisruptionReason::Drifted => "it has drifted",
+        };
+        self.tell(
+            &claim,
+            node,
+            Event::normal("DisruptionTerminating", format!("Removing the node, as {why}")),
+        );
+        Ok(Outcome::Done)
+    }
+
+    pub(super) async fn reopen(
+        &self,
+        position: usize,
+        failure: Option<&Failure>,
+    ) -> Result<Outcome> {
+        let Some((claim, node)) = self.current(position).await? else { return Ok(Outcome::Done) };
+        set_tainted(self.context, node, false).await?;
+        self.context.remove_condition(&claim, DISRUPTION_REASON).await?;
+        if let Some(failure) = failure {
+            tracing::info!(nodeclaim = claim.name_any(), why = %failure, "called off a move");
+            telemetry::move_failed(self.view.snapshot.nodes[position].disrupted_for);
+            self.tell(
+                &claim,
+                node,
+                Event::warning("DisruptionCalledOff", format!("The node stays, as {failure}")),
+            );
+        }
+        Ok(Outcome::Done)
+    }
+
+    /// The claim as of now, and its Node. `None` once their termination has taken over.
+    async fn current(&self, position: usize) -> Result<Option<(NodeClaim, &Node)>> {
+        let member = &self.view.members[position];
+        let Some((seen, node)) = member.claim.as_deref().zip(member.node.as_deref()) else {
+            return Ok(None);
+        };
+        let claim = self.context.api::<NodeClaim>().get_opt(&seen.name_any()).await?;
+        Ok(claim.filter(|it| it.uid() == seen.uid() && deleted(it).is_none()).zip(Some(node)))
+    }
+
+    fn tell(&self, claim: &NodeClaim, node: &Node, event: Event) {
+        self.context.publish(claim, event.clone());
+        self.context.publish(node, event);
+    }
+}
+
+pub(super) fn keeps_node(pod: &Pod) -> bool {
+    pod::role(pod) == Role::Workload && !pod::eviction_cost(pod).is_negligible()
+}
+
+fn has_deadline(claim: &NodeClaim, reason: DisruptionReason) -> bool {
+    reason == DisruptionReason::Drifted && claim.spec.termination_grace_period.is_some()
+}
+
+fn is_overruled(claim: &NodeClaim, blocker: &Blocker, reason: DisruptionReason) -> bool {
+    has_deadline(claim, reason) && !blocker.stops_drift(true)
+}
+
+/// What the fresh look has against the move.
+fn objection(claim: &NodeClaim, closed: &Closed, reason: DisruptionReason) -> Option<Failure> {
+    let blocker = closed.protection().filter(|blocker| !is_overruled(claim, blocker, reason));
+    let is_occupied = reason == DisruptionReason::Empty && closed.pods.iter().any(keeps_node);
+    blocker.map(Failure::Blocked).or(is_occupied.then_some(Failure::Occupied))
+}

@@ -1,0 +1,242 @@
+//! Plans the most promising proposals for real. Money is in units an hour.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use karpenter_types::DisruptionReason::Underutilized;
+
+use super::candidates::Candidate;
+use super::proposals::{self, Proposal};
+use crate::disruption::fleet::Fleet;
+use crate::disruption::step::{Step, Target};
+use crate::disruption::timing::Effort;
+use crate::disruption::trial::{Ground, Trial, price_of};
+use crate::disruption::{Round, Verdict};
+use crate::{Launch, Phase};
+
+/// The work that one search may do, in about a microsecond each.
+const WORK: usize = 450_000;
+
+/// A cheaper fleet that is worth its evictions.
+pub(super) struct Finding {
+    pub target: Target,
+    /// What it saves beyond the tolls.
+    gain: f64,
+}
+
+pub(super) struct Search<'a> {
+    fleet: &'a Fleet<'a>,
+    ground: Ground,
+    candidates: BTreeMap<usize, &'a Candidate>,
+    pub work: usize,
+    /// Why nodes stay, where that is more than that nothing is saved.
+    pub verdicts: BTreeMap<usize, Verdict>,
+    /// When a node is next due.
+    pub next: Option<Timestamp>,
+}
+
+impl<'a> Search<'a> {
+    pub(super) fn new(round: &'a Round, candidates: &'a [Candidate]) -> Self {
+        Self {
+            fleet: &round.fleet,
+            ground: ground(round),
+            candidates: candidates.iter().map(|it| (it.node, it)).collect(),
+            work: 0,
+            verdicts: BTreeMap::new(),
+            next: None,
+        }
+    }
+
+    /// What is left of an earlier finding, planned for the cluster as it is now. Packing half of a
+    /// plan again seldom does as well, so its `unbought` launches are tried too.
+    pub(super) fn resume(&mut self, nodes: &[usize], unbought: &[Launch]) -> Option<Finding> {
+        let mut ground = self.ground.clone();
+        ground.vacate(nodes, Phase::Abandoned);
+        let unbought: Vec<_> = unbought.iter().filter(|it| ground.offers(it)).cloned().collect();
+        let earlier = (!unbought.is_empty()).then(|| ground.plan_with(&unbought).0);
+        let findings =
+            [ground.plan()].into_iter().chain(earlier).filter_map(|Trial { plan, .. }| {
+                let gain = self.gain(nodes, &plan.launches).filter(|_| plan.unplaced.is_empty())?;
+                Some(Finding { target: Target { retired: nodes.to_vec(), plan }, gain })
+            });
+        findings.max_by(|a, b| a.gain.total_cmp(&b.gain))
+    }
+
+    /// Gives `nodes` no pods in later plans.
+    pub(super) fn close(&mut self, nodes: impl IntoIterator<Item = usize>) {
+        self.ground.close(nodes);
+    }
+
+    /// The best finding comes first.
+    pub(super) fn run(&mut self, candidates: &[&Candidate]) -> Vec<Finding> {
+        let (mut open, ranking) = proposals::of(&self.ground, candidates);
+        let (mut findings, mut tried, mut best) = (Vec::<Finding>::new(), BTreeSet::new(), 0.0_f64);
+        self.work += self.cost_of(0, false) * 8;
+        loop {
+            // A lesser finding can be of use while the best one waits for its time.
+            let least = if self.fleet.policy.tariff.is_some() { best / 2.0 } else { best };
+            open.retain(|it| it.hope > least && !tried.contains(&it.nodes));
+            // Estimates can be far too hopeful, so one that is sound gets its turn first.
+            let rank = |it: &Proposal| (it.is_sound && findings.is_empty(), it.hope);
+            let next = (0..open.len()).max_by(|&a, &b| {
+                rank(&open[a]).partial_cmp(&rank(&open[b])).unwrap_or(std::cmp::Ordering::Equal)
+            });
+            let Some(proposal) = next.filter(|_| self.work < WORK).map(|it| open.swap_remove(it))
+            else {
+                break;
+            };
+            tried.insert(proposal.nodes.clone());
+            let (finding, variant) = self.try_out(proposal, &ranking);
+            best = finding.as_ref().map_or(best, |it| it.gain.max(best));
+            findings.extend(finding);
+            open.extend(variant);
+        }
+        findings.sort_by(|a, b| b.gain.total_cmp(&a.gain));
+        findings
+    }
+
+    /// Also returns a part of `proposal` that may do better.
+    fn try_out(
+        &mut self,
+        proposal: Proposal,
+        ranking: &[usize],
+    ) -> (Option<Finding>, Option<Proposal>) {
+        let Proposal { mut nodes, hope, is_sound } = proposal;
+        let trial = self.ground.without(&nodes, Phase::Abandoned);
+        let moved = nodes.iter().map(|&node| self.fleet.node(node).residents.len()).sum();
+        self.work += self.cost_of(moved, !trial.plan.launches.is_empty());
+        if !trial.plan.unplaced.is_empty() {
+            let stranded: BTreeMap<_, _> = trial.stranded(self.fleet).into_iter().collect();
+            nodes.retain(|node| !stranded.contains_key(node));
+            self.verdicts.extend(stranded);
+            return (None, (!nodes.is_empty()).then_some(Proposal { nodes, hope, is_sound }));
+        }
+        let launches = &trial.plan.launches;
+        let gain = self.gain(&nodes, launches);
+
+        // A node that would be bought again as it is can just as well stay, with its pods.
+        let mut rebought = BTreeMap::<_, usize>::new();
+        for launch in launches {
+            *rebought
+                .entry((launch.pool, Some(launch.offering.instance_type.clone())))
+                .or_default() += 1;
+        }
+        let (retired, mut kept) = (BTreeSet::from_iter(&nodes), BTreeSet::new());
+        for node in ranking.iter().rev().filter(|node| retired.contains(node)) {
+            if let Some(left) = rebought.get_mut(&self.candidates[node].kind).filter(|it| **it > 0)
+            {
+                *left -= 1;
+                kept.insert(*node);
+            }
+        }
+        let rest: Vec<_> = nodes.iter().copied().filter(|node| !kept.contains(node)).collect();
+        let price = |nodes: &[usize]| nodes.iter().map(|it| self.candidates[it].price).sum::<f64>();
+        let tolls: f64 = rest.iter().map(|it| self.candidates[it].toll).sum();
+        let hope = price(&nodes) - price_of(launches) - tolls;
+        let variant = (!kept.is_empty() && !rest.is_empty()).then_some(Proposal {
+            nodes: rest,
+            hope,
+            is_sound: true,
+        });
+        (
+            gain.map(|gain| Finding { target: Target { retired: nodes, plan: trial.plan }, gain }),
+            variant,
+        )
+    }
+
+    /// What replacing `nodes` by `launches` saves beyond the tolls, if each pool's part of the saving
+    /// covers its own.
+    fn gain<'l>(
+        &self,
+        nodes: &[usize],
+        launches: impl IntoIterator<Item = &'l Launch>,
+    ) -> Option<f64> {
+        let (mut pools, bought) = (BTreeMap::<_, (f64, f64)>::new(), price_of(launches));
+        for each in nodes.iter().map(|node| self.candidates[node]) {
+            if bought > 0.0 && !each.is_replaceable {
+                return None;
+            }
+            let (price, toll) = pools.entry(each.kind.0).or_default();
+            (*price, *toll) = (*price + each.price, *toll + each.toll);
+        }
+        let share = 1.0 - bought / pools.values().map(|(price, _)| price).sum::<f64>();
+        pools.values().map(|(price, toll)| Some(price * share - toll).filter(|it| *it > 0.0)).sum()
+    }
+
+    /// The work of a trial that moves so many pods.
+    fn cost_of(&self, moved: usize, buys: bool) -> usize {
+        let nodes = &self.fleet.snapshot.nodes;
+        let cluster = nodes.iter().map(|node| 4 + node.residents.len()).sum::<usize>() / 2;
+        500 + cluster + moved * 4 + if buys { (moved * 200).min(100_000) + moved * 8 } else { 0 }
+    }
+
+    /// The first of `findings` that has a step to take now. While one waits for its time, those that
+    /// gain far less wait too. `balance` is what earlier steps have saved.
+    pub(super) fn choose(
+        &mut self,
+        round: &Round,
+        findings: Vec<Finding>,
+        balance: f64,
+    ) -> Option<(Target, Step)> {
+        let mut least = 0.0;
+        for Finding { target, gain } in findings {
+            if gain < least {
+                break;
+            }
+            let effort =
+                if target.plan.launches.is_empty() { Effort::Drain } else { Effort::Replacement };
+            let mut queue = self.fleet.queue(&target.retired, effort);
+            queue.due.retain(|node| self.candidates[node].is_free);
+            let nodes = round.within_budgets(&queue.due, Underutilized);
+            if let Some(step) = self.step(&target, &nodes, balance) {
+                return Some((target, step));
+            }
+            self.next = self.next.into_iter().chain(queue.next).min();
+            if nodes.is_empty() && least == 0.0 && !queue.waiting.is_empty() {
+                least = gain / 2.0;
+                self.verdicts.extend(
+                    queue.waiting.into_iter().map(|(node, until)| (node, Verdict::PaidFor(until))),
+                );
+            }
+        }
+        None
+    }
+
+    /// A step must pay by itself, or else be part of a whole that does.
+    fn step(&self, target: &Target, nodes: &[usize], balance: f64) -> Option<Step> {
+        nodes.first()?;
+        let pays = |step: &Step| {
+            let launches = || step.replacements.iter().map(|it| &it.launch);
+            self.gain(nodes, launches()).is_some()
+                && self.fleet.pays_back(nodes, price_of(launches()))
+        };
+        let whole_pays = self.fleet.pays_back(&target.retired, price_of(&target.plan.launches));
+        let funds = balance + nodes.iter().map(|node| self.candidates[node].price).sum::<f64>();
+        let part = target
+            .step(&self.ground, nodes, if whole_pays { funds } else { 0.0 })
+            .filter(|step| whole_pays || pays(step));
+        part.or_else(|| Step::alone(&self.ground, nodes, &target.retired).ok().filter(pays))
+    }
+}
+fn ground(round: &Round) -> Ground {
+    let (fleet, mut ground) = (&round.fleet, round.ground());
+    // Running pods do not move to a node within its `consolidateAfter`, unless it was bought for them.
+    let restless = fleet.settled().filter(|(position, node, _, pool)| {
+        pool.consolidate_after.is_some_and(|wait| {
+            !fleet.is_quiet(*position, Duration::ZERO)
+                && !round.history.has_bought(
+                    fleet,
+                    &node.name,
+                    wait.saturating_add(fleet.policy.patience),
+                )
+        })
+    });
+    ground.close(restless.map(|(position, ..)| position));
+    for pool in ground.snapshot.pools.iter_mut() {
+        if round.history.launches_fail_in(fleet, &pool.name) {
+            pool.unusable = Some("its last replacement did not become ready".to_owned());
+        }
+    }
+    ground
+}

@@ -1,0 +1,211 @@
+//! Decides which nodes go, when, and what replaces them.
+//!
+//! Three methods start moves: [`drift`], [`empty`] nodes and [`consolidation`]. Each finds the fleet
+//! that it wants through a [`trial`] of the provisioning planner, and cuts a [`step`] out of that
+//! which the budgets and the [`timing`] of the bill allow. An [`operation`] then sees the step
+//! through, and the [`history`] keeps a failed one from being repeated.
+
+mod consolidation;
+mod decision;
+mod drift;
+mod empty;
+mod fleet;
+mod history;
+mod operation;
+mod pods;
+mod policy;
+mod step;
+mod throttle;
+mod timing;
+mod trial;
+mod waves;
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use karpenter_types::DisruptionReason;
+
+use self::consolidation::Consolidation;
+pub use self::decision::{Decision, Failure, Halt, Replacement, Start, Verdict};
+use self::fleet::Fleet;
+use self::history::History;
+use self::operation::Operation;
+pub use self::pods::{Blocker, EvictionCost, Mobility, WorkloadId};
+pub use self::policy::DisruptionPolicy;
+use self::step::Step;
+use self::throttle::Throttle;
+use self::trial::{Ground, Intents};
+use self::waves::Waves;
+use crate::provision::Purpose;
+use crate::{Plan, Snapshot, provision};
+
+/// Removes empty nodes, replaces drifted ones, and makes the fleet cheaper.
+///
+/// Call [`advance`](Self::advance) every few seconds, and carry out its [`Decision`]. Each snapshot
+/// must show the claims that the decision before it has created. A new disruptor picks up the moves
+/// that have a replacement, and gives the other nodes back.
+#[derive(Clone, Debug)]
+pub struct Disruptor {
+    policy: DisruptionPolicy,
+    operations: Vec<Operation>,
+    history: History,
+    intents: Intents,
+    waves: Waves,
+    drift: Throttle,
+    consolidation: Consolidation,
+    is_new: bool,
+}
+
+/// One call of [`Disruptor::advance`].
+struct Round<'a> {
+    fleet: Fleet<'a>,
+    history: &'a mut History,
+    intents: &'a mut Intents,
+    decision: Decision,
+    started: Vec<Operation>,
+    /// The plan for the pods that are pending, with the nodes that it counts on.
+    base: OnceCell<(Plan, BTreeSet<usize>)>,
+    /// The nodes that are on their way out, and so are no room for a move.
+    unwanted: BTreeSet<usize>,
+}
+
+impl Disruptor {
+    /// It starts no move but that of an empty node until one interval after `now`.
+    pub fn new(policy: DisruptionPolicy, now: Timestamp) -> Self {
+        let throttle = Throttle::new(fleet::after(now, policy.interval));
+        Self {
+            policy,
+            operations: Vec::new(),
+            history: History::default(),
+            intents: Intents::new(),
+            waves: Waves::default(),
+            drift: throttle,
+            consolidation: Consolidation::new(throttle),
+            is_new: true,
+        }
+    }
+
+    /// Whether a move is under way, which is worth a look every second.
+    pub fn is_busy(&self) -> bool {
+        !self.operations.is_empty() || self.waves.target().is_some()
+    }
+
+    /// Calls off the move of the node `name`, for something that a fresh look has shown.
+    pub fn object(&mut self, name: &str, failure: &Failure) {
+        self.operations.iter_mut().for_each(|operation| operation.object(name, failure));
+    }
+
+    /// Notes why an eviction from the node `name` was refused, to be named if its drain stalls.
+    pub fn refused(&mut self, name: &str, why: &str) {
+        self.operations.iter_mut().for_each(|operation| operation.refused(name, why));
+    }
+
+    /// What is to be done at the time `now`.
+    pub fn advance(&mut self, snapshot: &Snapshot, now: Timestamp) -> Decision {
+        let mut fleet = Fleet::new(snapshot, &self.policy, now);
+        if std::mem::take(&mut self.is_new) {
+            self.operations = Operation::resume_all(&fleet);
+        }
+        for operation in &mut self.operations {
+            operation.locate(&mut fleet, &mut self.history);
+        }
+        self.history.update(&fleet);
+        let mut round = Round {
+            unwanted: empty::going(&fleet),
+            fleet,
+            history: &mut self.history,
+            intents: &mut self.intents,
+            decision: Decision::default(),
+            started: Vec::new(),
+            base: OnceCell::new(),
+        };
+        let rollouts = drift::Rollouts::new(&mut round, &self.operations, self.drift);
+        round.unwanted.extend(&rollouts.outgoing);
+
+        operation::advance_all(
+            &mut round,
+            &mut self.operations,
+            &mut self.waves,
+            &self.consolidation.later(),
+        );
+        let wanted = rollouts.advance(&mut round, &mut self.drift);
+        empty::advance(&mut round, &wanted);
+        self.consolidation.advance(&mut round);
+
+        self.operations.append(&mut round.started);
+        let Round { fleet, mut decision, unwanted, .. } = round;
+        decision.avoid.extend(rollouts.outgoing);
+        decision
+            .avoid
+            .extend(self.consolidation.later().iter().filter_map(|name| fleet.find(name)));
+        if self.operations.iter().any(Operation::moves_pods) {
+            decision.avoid.extend(unwanted);
+            decision.avoid.extend(waves::of_other_architectures(&fleet));
+        }
+        decision.avoid.extend(self.waves.rivals().filter_map(|name| fleet.find(name)));
+        decision.avoid.retain(|&node| Some(&fleet.node(node).name) != self.waves.target());
+        decision
+            .avoid
+            .retain(|&node| !fleet.is_moving[node] && !fleet.node(node).phase.is_leaving());
+        decision.avoid.sort_unstable();
+        decision.avoid.dedup();
+        let pools = (0..snapshot.pools.len())
+            .flat_map(|pool| DisruptionReason::ALL.map(|reason| (pool, reason)));
+        decision.allowances =
+            pools.map(|(pool, reason)| (pool, reason, fleet.allowance(pool, reason))).collect();
+        decision
+    }
+}
+
+impl Round<'_> {
+    fn base(&self) -> &(Plan, BTreeSet<usize>) {
+        self.base.get_or_init(|| {
+            let plan = provision(self.fleet.snapshot);
+            let needed = plan.fits.iter().map(|fit| fit.node).collect();
+            (plan, needed)
+        })
+    }
+
+    /// Whether a pending pod will fit on `node`.
+    fn is_needed(&self, node: usize) -> bool {
+        self.base().1.contains(&node)
+    }
+
+    /// The cluster for a new move.
+    fn ground(&self) -> Ground {
+        let mut ground = Ground::new(self, Purpose::Move);
+        ground.close(self.unwanted.iter().copied());
+        if !self.history.may_doubt_stock(&self.fleet) {
+            ground.snapshot.rule_out_doubtful_stock();
+        }
+        ground
+    }
+
+    /// As many of `nodes` as their budgets allow.
+    fn within_budgets(&self, nodes: &[usize], reason: DisruptionReason) -> Vec<usize> {
+        let mut taken = vec![0; self.fleet.snapshot.pools.len()];
+        let is_allowed = |node: &usize| {
+            self.fleet.pool_of(*node).is_some_and(|pool| {
+                taken[pool] += 1;
+                taken[pool] <= self.fleet.allowance(pool, reason)
+            })
+        };
+        nodes.iter().copied().filter(is_allowed).collect()
+    }
+
+    /// Begins `step`. `saving` is each node's part of what the fleet will cost less.
+    fn start(&mut self, step: Step, reason: DisruptionReason, saving: impl Fn(usize) -> f64) {
+        if let Some(trial) = &step.trial {
+            *self.intents = trial.intents(&self.fleet);
+        }
+        for part in step.split() {
+            let operation = Operation::start(self, part, reason, &saving);
+            self.started.push(operation);
+        }
+    }
+
+    fn judge(&mut self, node: usize, verdict: Verdict) {
+        self.decision.verdicts.push((node, verdict));
+    }
+}

@@ -1,0 +1,141 @@
+//! What moving a pod costs, and what forbids it.
+
+use std::fmt;
+use std::hash::Hash;
+
+use karpenter_types::names::annotation::DO_NOT_DISRUPT;
+use scheduling_requirements::SmolStr;
+
+use crate::pod::digest;
+use crate::{Node, Resident, Role, Volumes};
+
+/// What it takes to move one pod.
+#[derive(Clone, Debug, Default)]
+pub struct Mobility {
+    /// Its name.
+    pub name: SmolStr,
+    /// What its volumes ask of a node.
+    pub volumes: Volumes,
+    /// How much its eviction hurts.
+    pub cost: EvictionCost,
+    /// Whether it passes its readiness checks.
+    pub is_ready: bool,
+    /// The Deployment or StatefulSet that it is a replica of.
+    pub workload: Option<WorkloadId>,
+    /// Whether its successor is made only when it has gone, as in a StatefulSet.
+    pub precedes_successor: bool,
+}
+
+/// Stands for the replicas of one workload, in all its revisions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WorkloadId(u64);
+
+impl WorkloadId {
+    /// The id for whatever names a workload.
+    pub fn new(name: &impl Hash) -> Self {
+        Self(digest(name))
+    }
+}
+
+/// How much an eviction hurts, on Karpenter's scale: 1 for an ordinary pod.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct EvictionCost(f32);
+
+impl Default for EvictionCost {
+    fn default() -> Self {
+        Self(1.0)
+    }
+}
+
+impl EvictionCost {
+    /// That of a pod with this priority and `controller.kubernetes.io/pod-deletion-cost`.
+    #[expect(clippy::cast_possible_truncation, reason = "it is at most 10")]
+    pub fn new(priority: i32, deletion_cost: i32) -> Self {
+        let cost =
+            1.0 + f64::from(deletion_cost) / 2_f64.powi(27) + f64::from(priority) / 2_f64.powi(25);
+        Self(cost.clamp(0.0, 10.0) as f32)
+    }
+
+    /// Whether such a pod is no reason to keep a node.
+    pub fn is_negligible(self) -> bool {
+        self.0 <= 0.0
+    }
+}
+
+/// Why a node is not disrupted. Pods are named as `namespace/name`. The weightiest reason is the least.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Blocker {
+    /// The Node has `do-not-disrupt`.
+    Node,
+    /// A pod has `do-not-disrupt`.
+    Pod(SmolStr),
+    /// A PodDisruptionBudget allows no eviction of a pod.
+    Budget {
+        /// The pod.
+        pod: SmolStr,
+        /// The budget's name.
+        budget: SmolStr,
+    },
+    /// Kubernetes evicts no pod that has several PodDisruptionBudgets.
+    SeveralBudgets(SmolStr),
+    /// A pod's workload is being rolled out.
+    Rollout(SmolStr),
+    /// Nothing would make a pod again. This stops only moves for price.
+    Unowned(SmolStr),
+}
+
+impl Blocker {
+    /// Whether it also keeps a drifted node, whose drain may have a deadline.
+    pub fn stops_drift(&self, has_deadline: bool) -> bool {
+        match self {
+            Self::Node | Self::Rollout(_) => true,
+            Self::Pod(_) | Self::Budget { .. } | Self::SeveralBudgets(_) => !has_deadline,
+            Self::Unowned(_) => false,
+        }
+    }
+}
+
+impl fmt::Display for Blocker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Node => write!(f, "the Node is marked {DO_NOT_DISRUPT}"),
+            Self::Pod(pod) => write!(f, "the pod {pod} is marked {DO_NOT_DISRUPT}"),
+            Self::Budget { pod, budget } => {
+                write!(f, "the PodDisruptionBudget {budget} allows no eviction of the pod {pod}")
+            }
+            Self::SeveralBudgets(pod) => {
+                write!(f, "the pod {pod} has several PodDisruptionBudgets, so it cannot be evicted")
+            }
+            Self::Rollout(pod) => write!(f, "the workload of the pod {pod} is rolling out"),
+            Self::Unowned(pod) => write!(f, "the pod {pod} has no controller, so it would be lost"),
+        }
+    }
+}
+
+/// The pods of `node` that would need another, with their positions among its residents.
+pub(super) fn tenants(node: &Node) -> impl Iterator<Item = (usize, &Resident, &Mobility)> {
+    let workload = node.residents.iter().zip(0..).filter(|(it, _)| it.role == Role::Workload);
+    workload.filter_map(|(resident, index)| Some((index, resident, resident.mobility.as_deref()?)))
+}
+
+/// What emptying `node` costs: one for itself, and those of its pods.
+pub(super) fn disruption_cost(node: &Node) -> f64 {
+    1.0 + tenants(node).map(|(_, _, mobility)| f64::from(mobility.cost.0)).sum::<f64>()
+}
+
+pub(super) fn is_empty(node: &Node) -> bool {
+    let is_negligible =
+        |it: &Resident| it.mobility.as_ref().is_some_and(|it| it.cost.is_negligible());
+    node.residents.iter().all(|it| it.role != Role::Workload || is_negligible(it))
+}
+
+/// Whether it is known of each pod on `node` what moving it takes.
+pub(super) fn are_known(node: &Node) -> bool {
+    node.residents.iter().all(|it| it.role != Role::Workload || it.mobility.is_some())
+}
+
+/// Whether at least half of the pods on `node` are ready. `None` if it has none.
+pub(super) fn do_well(node: &Node) -> Option<bool> {
+    let (all, ready) = (tenants(node).count(), tenants(node).filter(|it| it.2.is_ready).count());
+    (all > 0).then_some(ready * 2 >= all)
+}
