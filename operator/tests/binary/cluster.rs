@@ -15,7 +15,10 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_mins(2);
 const SHORT_TIMINGS: &str = "replan=1s,empty-grace=1s,min-drain=100ms,poll=200ms,delete-poll=200ms,\
-    retry=200ms,retry-max=1s,action-poll=200ms,order-settles=3s,refused=1s,group-grace=500ms,audit=1s";
+    retry=200ms,retry-max=1s,action-poll=200ms,order-settles=3s,refused=1s,group-grace=500ms,audit=1s,\
+    disruption=1h";
+/// Without these, no node that has pods is moved, which keeps other tests' counts simple.
+pub(crate) const MOVES: &str = "disruption=500ms,move-settling=500ms,move-pause=2s,canary=1s";
 /// Several rounds of every loop under those timings.
 const A_WHILE: Duration = Duration::from_secs(4);
 
@@ -254,6 +257,25 @@ impl Cluster {
             Ok(())
         })
         .await
+    }
+
+    /// Waits until no Node has a taint, and no claim a trace of a move.
+    pub(crate) async fn until_no_move(&self) -> Result<()> {
+        self.until("nothing is left of any move", async || {
+            let all = self.kubectl("get nodes,nodeclaims -o json").await?;
+            for trace in
+                ["/disrupted", "/retiring", "/replaces", "DisruptionReason", "deletionTimestamp"]
+            {
+                ensure!(!all.contains(trace), "{trace}");
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// The types of the servers, sorted.
+    pub(crate) fn types(&self) -> Vec<String> {
+        self.servers().iter().map(|it| it.split(' ').next().unwrap().to_owned()).collect()
     }
 
     /// Gives the operator time to do something that it must not.

@@ -5,6 +5,7 @@
 mod budget;
 mod classes;
 mod cluster;
+mod consolidation;
 mod drift;
 mod errors;
 mod launching;
@@ -15,6 +16,7 @@ mod plan;
 mod process;
 mod provisioning;
 mod quotas;
+mod rollout;
 mod rules;
 mod sizes;
 mod status;
@@ -23,5 +25,6 @@ mod stock;
 mod termination;
 mod topology;
 mod waste;
+mod watchdog;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_karpenter-hetzner");

@@ -155,8 +155,9 @@ async fn an_empty_node_is_kept_for_its_paid_hour_and_used_again() -> Result<()> 
     cluster.until_running(1).await?;
     cluster.kubectl("scale deployment web --replicas=0").await?;
     cluster.until_event("Unconsolidatable", "paid for").await?;
+    cluster.until_shown("get nodes -o jsonpath={..taints}", "PreferNoSchedule").await?;
     cluster.kubectl("scale deployment web --replicas=1").await?;
     cluster.until_running(1).await?;
     assert_eq!(cluster.hetzner().stats().created, 1);
-    Ok(())
+    cluster.until_no_move().await
 }

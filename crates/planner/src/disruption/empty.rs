@@ -22,8 +22,8 @@ pub(super) fn going(fleet: &Fleet) -> BTreeSet<usize> {
     going.map(|(node, ..)| node).collect()
 }
 
-/// `wanted` says why launches for drifted nodes are held back.
-pub(super) fn advance(round: &mut Round, wanted: &[Arc<Rejection>]) {
+/// The `reserved` nodes stay. `wanted` says why launches for drifted nodes are held back.
+pub(super) fn advance(round: &mut Round, reserved: &BTreeSet<usize>, wanted: &[Arc<Rejection>]) {
     let fleet = &round.fleet;
     let idle = fleet.settled().filter(|(position, node, ..)| {
         pods::is_empty(node) && fleet.is_quiet(*position, fleet.policy.grace)
@@ -33,7 +33,7 @@ pub(super) fn advance(round: &mut Round, wanted: &[Arc<Rejection>]) {
     for (position, node, index, pool) in idle.collect::<Vec<_>>() {
         if let Some(blocker) = &node.blocker {
             round.judge(position, Verdict::Blocked(blocker.clone()));
-        } else if !round.is_needed(position) {
+        } else if !reserved.contains(&position) && !round.is_needed(position) {
             let is_wanted =
                 places[index].get_or_insert_with(|| place_is_wanted(round, pool, wanted));
             if *is_wanted { &mut urgent } else { &mut paid }.push(position);

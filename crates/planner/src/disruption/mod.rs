@@ -111,8 +111,9 @@ impl Disruptor {
             operation.locate(&mut fleet, &mut self.history);
         }
         self.history.update(&fleet);
+        let reserved = self.consolidation.reserved(&fleet, &self.history);
         let mut round = Round {
-            unwanted: empty::going(&fleet),
+            unwanted: &empty::going(&fleet) - &reserved,
             fleet,
             history: &mut self.history,
             intents: &mut self.intents,
@@ -130,7 +131,7 @@ impl Disruptor {
             &self.consolidation.later(),
         );
         let wanted = rollouts.advance(&mut round, &mut self.drift);
-        empty::advance(&mut round, &wanted);
+        empty::advance(&mut round, &reserved, &wanted);
         self.consolidation.advance(&mut round);
 
         self.operations.append(&mut round.started);

@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::time::Duration;
 
+use cloud_provider::Price;
 use foldhash::quality::FixedState;
 use jiff::Timestamp;
 use karpenter_types::DisruptionReason;
@@ -11,7 +12,7 @@ use super::Round;
 use super::fleet::after;
 
 /// A search is repeated after this many intervals in any case.
-const MOST_INTERVALS: u32 = 30;
+const MOST_INTERVALS: u32 = 180;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Throttle {
@@ -61,7 +62,13 @@ fn fingerprint(round: &Round, candidates: &[usize]) -> u64 {
     (round.history.may_doubt_stock(fleet), snapshot.quotas.len()).hash(&mut state);
     for (position, node) in snapshot.nodes.iter().enumerate() {
         (&node.name, node.phase as u8, node.residents.len(), node.quiet_since).hash(&mut state);
-        (node.taints.len(), fleet.is_quiet(position, Duration::ZERO)).hash(&mut state);
+        (
+            node.taints.len(),
+            node.labels.len(),
+            node.price.map(Price::amount),
+            fleet.is_quiet(position, Duration::ZERO),
+        )
+            .hash(&mut state);
     }
     for (position, pool) in snapshot.pools.iter().enumerate() {
         (pool.version, DisruptionReason::ALL.map(|reason| fleet.allowance(position, reason)))

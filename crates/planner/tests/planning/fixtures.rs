@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use cloud_provider::convert::InvalidField;
-use cloud_provider::{ClassKind, HourlyPrice, Offering, Vocabulary};
+use cloud_provider::{ClassKind, HourlyPrice, Offering, Price, Vocabulary};
 use planner::{Launch, Node, Phase, Plan, Pod, PodGroup, PodShape, Pool, Resident, Role, Snapshot};
 use scheduling_requirements::{Labels, Resources, keys};
 use serde_json::{Value, json};
@@ -114,6 +114,7 @@ pub(crate) fn node(name: &str, instance_type: &str) -> Node {
         labels: Arc::new(labels),
         capacity: offering.capacity.clone(),
         allocatable: offering.allocatable.clone(),
+        price: Some(Price::Known(offering.price)),
         ..Node::default()
     }
 }
@@ -123,6 +124,7 @@ pub(crate) fn with_pod(mut node: Node, role: Role, cpu: &str, fields: &str) -> N
         pod: pod("old", shape(cpu, "1Gi", fields)),
         role,
         is_terminating: false,
+        mobility: None,
     });
     node
 }

@@ -1,7 +1,7 @@
 //! The planner through its public interface, on a toy cloud.
 #![allow(clippy::unwrap_used)]
 
-mod emptiness;
+mod disruption;
 mod fixtures;
 mod pods;
 mod pools;

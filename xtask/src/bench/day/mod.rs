@@ -22,7 +22,7 @@ use super::{header, snapshot, workload};
 const MINUTE: u32 = 60;
 const HOUR: u32 = 60 * MINUTE;
 const DAY: u32 = 24 * HOUR;
-const SEEDS: u64 = 5;
+const SEEDS: u64 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Scenario {

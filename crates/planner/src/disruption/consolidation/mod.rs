@@ -18,6 +18,7 @@ use scheduling_requirements::SmolStr;
 use self::candidates::Candidate;
 use self::search::Search;
 use super::fleet::Fleet;
+use super::history::History;
 use super::operation::Operation;
 use super::step::{Step, Target};
 use super::throttle::Throttle;
@@ -46,6 +47,7 @@ struct Campaign {
     versions: Vec<(SmolStr, u64)>,
     /// What its steps have saved so far.
     balance: f64,
+    started: Timestamp,
     last_step: Timestamp,
 }
 
@@ -57,6 +59,19 @@ impl Consolidation {
     /// The nodes that are to go after those that have begun.
     pub(super) fn later(&self) -> BTreeSet<SmolStr> {
         self.campaigns.iter().flat_map(|campaign| &campaign.nodes).cloned().collect()
+    }
+
+    /// The nodes that keep room for later steps, even if they are empty so far.
+    pub(super) fn reserved(&self, fleet: &Fleet, history: &History) -> BTreeSet<usize> {
+        let Some(start) =
+            self.campaigns.iter().filter(|it| !it.nodes.is_empty()).map(|it| it.started).min()
+        else {
+            return BTreeSet::new();
+        };
+        let bought = fleet
+            .settled()
+            .filter(|(_, node, ..)| history.has_bought(fleet, &node.name, fleet.since(start)));
+        bought.map(|(position, ..)| position).collect()
     }
 
     pub(super) fn advance(&mut self, round: &mut Round) {
@@ -155,7 +170,7 @@ impl Consolidation {
         };
         let total = |nodes: &[usize]| nodes.iter().copied().map(price).sum::<f64>();
         if campaign == self.campaigns.len() {
-            self.campaigns.push(Campaign::default());
+            self.campaigns.push(Campaign { started: round.fleet.now, ..Campaign::default() });
         }
         let (campaign, fleet) = (&mut self.campaigns[campaign], &round.fleet);
         let left = target.retired.iter().filter(|node| !step.nodes.contains(node));

@@ -16,13 +16,26 @@ use crate::disruption::{Round, Verdict};
 use crate::{Launch, Phase};
 
 /// The work that one search may do, in about a microsecond each.
-const WORK: usize = 450_000;
+const WORK: usize = 400_000;
+/// The part of one estimate's error that is expected of another with the same nodes.
+const SHARED_ERROR: f64 = 0.8;
+/// A cluster of any size gets so many.
+const LEAST_TRIALS: usize = 2;
 
 /// A cheaper fleet that is worth its evictions.
 pub(super) struct Finding {
     pub target: Target,
     /// What it saves beyond the tolls.
     gain: f64,
+}
+
+/// What the trial of a proposal has shown.
+struct Outcome {
+    finding: Option<Finding>,
+    /// A part of the proposal that may do better.
+    variant: Option<Proposal>,
+    /// What it saves beyond the tolls, or loses, if each pod has a place.
+    gain: Option<f64>,
 }
 
 pub(super) struct Search<'a> {
@@ -82,12 +95,25 @@ impl<'a> Search<'a> {
             let next = (0..open.len()).max_by(|&a, &b| {
                 rank(&open[a]).partial_cmp(&rank(&open[b])).unwrap_or(std::cmp::Ordering::Equal)
             });
-            let Some(proposal) = next.filter(|_| self.work < WORK).map(|it| open.swap_remove(it))
+            let Some(proposal) = next
+                .filter(|_| self.work < WORK || tried.len() < LEAST_TRIALS)
+                .map(|it| open.swap_remove(it))
             else {
                 break;
             };
             tried.insert(proposal.nodes.clone());
-            let (finding, variant) = self.try_out(proposal, &ranking);
+            let (nodes, hope): (BTreeSet<_>, _) =
+                (proposal.nodes.iter().copied().collect(), proposal.hope);
+            let Outcome { finding, variant, gain } = self.try_out(proposal, &ranking);
+            // What the estimate has overlooked in these nodes, it has overlooked in other sets too.
+            let error =
+                gain.map_or(0.0, |gain| (hope - gain).max(0.0) * SHARED_ERROR / count(nodes.len()));
+            for other in
+                open.iter_mut().filter(|it| !it.is_sound && it.nodes.len() * 2 > nodes.len())
+            {
+                other.hope -=
+                    error * count(other.nodes.iter().filter(|it| nodes.contains(it)).count());
+            }
             best = finding.as_ref().map_or(best, |it| it.gain.max(best));
             findings.extend(finding);
             open.extend(variant);
@@ -96,12 +122,7 @@ impl<'a> Search<'a> {
         findings
     }
 
-    /// Also returns a part of `proposal` that may do better.
-    fn try_out(
-        &mut self,
-        proposal: Proposal,
-        ranking: &[usize],
-    ) -> (Option<Finding>, Option<Proposal>) {
+    fn try_out(&mut self, proposal: Proposal, ranking: &[usize]) -> Outcome {
         let Proposal { mut nodes, hope, is_sound } = proposal;
         let trial = self.ground.without(&nodes, Phase::Abandoned);
         let moved = nodes.iter().map(|&node| self.fleet.node(node).residents.len()).sum();
@@ -110,7 +131,8 @@ impl<'a> Search<'a> {
             let stranded: BTreeMap<_, _> = trial.stranded(self.fleet).into_iter().collect();
             nodes.retain(|node| !stranded.contains_key(node));
             self.verdicts.extend(stranded);
-            return (None, (!nodes.is_empty()).then_some(Proposal { nodes, hope, is_sound }));
+            let variant = (!nodes.is_empty()).then_some(Proposal { nodes, hope, is_sound });
+            return Outcome { finding: None, variant, gain: None };
         }
         let launches = &trial.plan.launches;
         let gain = self.gain(&nodes, launches);
@@ -131,18 +153,20 @@ impl<'a> Search<'a> {
             }
         }
         let rest: Vec<_> = nodes.iter().copied().filter(|node| !kept.contains(node)).collect();
-        let price = |nodes: &[usize]| nodes.iter().map(|it| self.candidates[it].price).sum::<f64>();
-        let tolls: f64 = rest.iter().map(|it| self.candidates[it].toll).sum();
-        let hope = price(&nodes) - price_of(launches) - tolls;
-        let variant = (!kept.is_empty() && !rest.is_empty()).then_some(Proposal {
-            nodes: rest,
-            hope,
-            is_sound: true,
-        });
-        (
-            gain.map(|gain| Finding { target: Target { retired: nodes, plan: trial.plan }, gain }),
-            variant,
-        )
+        let saving =
+            nodes.iter().map(|it| self.candidates[it].price).sum::<f64>() - price_of(launches);
+        let net =
+            |nodes: &[usize]| saving - nodes.iter().map(|it| self.candidates[it].toll).sum::<f64>();
+        Outcome {
+            gain: Some(net(&nodes)),
+            variant: (!kept.is_empty() && !rest.is_empty()).then(|| Proposal {
+                hope: net(&rest),
+                nodes: rest,
+                is_sound: true,
+            }),
+            finding: gain
+                .map(|gain| Finding { target: Target { retired: nodes, plan: trial.plan }, gain }),
+        }
     }
 
     /// What replacing `nodes` by `launches` saves beyond the tolls, if each pool's part of the saving
@@ -239,4 +263,8 @@ fn ground(round: &Round) -> Ground {
         }
     }
     ground
+}
+
+fn count(items: usize) -> f64 {
+    f64::from(u32::try_from(items).unwrap_or(u32::MAX))
 }

@@ -1,0 +1,81 @@
+//! Sees every state of the Nodes and pods, and keeps the worst.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
+
+use anyhow::Result;
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use karpenter_types::{NodeClaim, conditions};
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, Client, ResourceExt};
+
+#[derive(Debug, Default)]
+pub(crate) struct Worst {
+    /// The most Nodes that were tainted at once, until their servers' deletion was asked for.
+    pub disrupted: usize,
+    /// The fewest ready pods that the app `web` had.
+    pub ready: usize,
+    /// The pods that have been told to stop.
+    pub stopped: BTreeSet<String>,
+}
+
+/// Watches while `work` runs.
+pub(crate) async fn during(
+    client: Client,
+    work: impl Future<Output = Result<()>>,
+) -> Result<Worst> {
+    let (mut disrupted, mut ready, mut stopped) = (0, usize::MAX, BTreeSet::new());
+    let nodes = async {
+        let mut events = pin!(
+            watcher(Api::<Node>::all(client.clone()), watcher::Config::default()).default_backoff()
+        );
+        let (claims, mut tainted) = (Api::<NodeClaim>::all(client.clone()), BTreeSet::new());
+        while let Some(event) = events.next().await {
+            let Ok(watcher::Event::Apply(node)) = event else { continue };
+            let mut taints = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
+            if !taints.any(|taint| taint.key == "karpenter.sh/disrupted") {
+                tainted.remove(&node.name_any());
+            } else if tainted.insert(node.name_any()) {
+                let mut others = 0;
+                for name in tainted.iter().filter(|name| **name != node.name_any()) {
+                    let status = claims.get_opt(name).await.unwrap().and_then(|it| it.status);
+                    let is_there = status.is_some_and(|it| {
+                        !conditions::is_true(&it.conditions, "InstanceTerminating")
+                    });
+                    others += usize::from(is_there);
+                }
+                disrupted = disrupted.max(others + 1);
+            }
+        }
+    };
+    let pods = async {
+        let mut events = pin!(
+            watcher(Api::<Pod>::all(client.clone()), watcher::Config::default()).default_backoff()
+        );
+        let (mut all, mut is_listed) = (BTreeMap::new(), false);
+        while let Some(event) = events.next().await {
+            let (pod, exists) = match event {
+                Ok(watcher::Event::Apply(pod) | watcher::Event::InitApply(pod)) => (pod, true),
+                Ok(watcher::Event::Delete(pod)) => (pod, false),
+                other => {
+                    is_listed = matches!(other, Ok(watcher::Event::InitDone));
+                    continue;
+                }
+            };
+            let stays = exists && pod.metadata.deletion_timestamp.is_none();
+            let runs = pod.status.as_ref().and_then(|it| it.phase.as_deref()) == Some("Running");
+            stopped.extend((!stays).then(|| pod.name_any()));
+            all.insert(pod.uid(), stays && runs && pod.labels()["app"] == "web");
+            if is_listed {
+                ready = ready.min(all.values().filter(|is_ready| **is_ready).count());
+            }
+        }
+    };
+    tokio::select! {
+        () = nodes => {}
+        () = pods => {}
+        done = Box::pin(work) => done?,
+    }
+    Ok(Worst { disrupted, ready, stopped })
+}
