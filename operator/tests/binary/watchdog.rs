@@ -21,10 +21,14 @@ pub(crate) struct Worst {
 }
 
 /// Watches while `work` runs.
-pub(crate) async fn during(
+pub(crate) fn during(
     client: Client,
     work: impl Future<Output = Result<()>>,
-) -> Result<Worst> {
+) -> impl Future<Output = Result<Worst>> {
+    Box::pin(watch(client, work))
+}
+
+async fn watch(client: Client, work: impl Future<Output = Result<()>>) -> Result<Worst> {
     let (mut disrupted, mut ready, mut stopped) = (0, usize::MAX, BTreeSet::new());
     let nodes = async {
         let mut events = pin!(
@@ -75,7 +79,7 @@ pub(crate) async fn during(
     tokio::select! {
         () = nodes => {}
         () = pods => {}
-        done = Box::pin(work) => done?,
+        done = work => done?,
     }
     Ok(Worst { disrupted, ready, stopped })
 }

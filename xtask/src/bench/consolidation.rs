@@ -32,8 +32,7 @@ pub(super) async fn run(binary: &Path) -> Result<()> {
         }
     }
 
-    let log_dir = std::env::var_os("BENCH_LOGS").map(Into::into);
-    let sandbox = Sandbox::start(SandboxConfig { log_dir, ..SandboxConfig::default() }).await?;
+    let sandbox = Sandbox::start(SandboxConfig::default()).await?;
     let operator = Operator::command(binary).start(&sandbox)?;
     operator.wait_ready().await?;
     header(&[

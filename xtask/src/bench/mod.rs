@@ -40,7 +40,7 @@ enum Part {
     Cluster,
     /// The operator's time to plan one more pod in a large sandbox (minutes)
     Pass,
-    /// The invoice, evictions and waiting of four simulated days (minutes)
+    /// The invoice, evictions and waiting of four simulated days (10 minutes with --release)
     Day,
     /// The time of one consolidation decision in a large cluster (a minute)
     Decision,
@@ -64,8 +64,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
                 Part::Scale => plans::at_scale(&binary)?,
                 Part::Cluster => cluster::run(&binary).await?,
                 Part::Pass => pass::run(&binary).await?,
-                Part::Day => day::run()?,
-                Part::Decision => decision::run()?,
+                Part::Day => interruptibly(day::run).await?,
+                Part::Decision => interruptibly(decision::run).await?,
                 Part::Consolidation => Box::pin(consolidation::run(&binary)).await?,
                 Part::Requests => Box::pin(requests::run(&binary)).await?,
             }
@@ -74,6 +74,13 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         Ok(())
     };
     session::run_until_signal(measure).map(drop)
+}
+
+/// On a thread of its own, so that a signal is not kept waiting.
+async fn interruptibly(work: fn() -> Result<()>) -> Result<()> {
+    let (done, outcome) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || done.send(work()));
+    outcome.await?
 }
 
 #[derive(Deserialize)]

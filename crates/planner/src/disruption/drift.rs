@@ -52,14 +52,15 @@ impl Rollouts {
                 continue;
             }
             let is_moving = operations.iter().any(|it| it.replaces_drifted_in(fleet, pool));
-            let stage = match round.history.rollout_of(fleet, &fleet.snapshot.pools[pool].name) {
-                Some(Some(halt)) => Stage::Halted(halt),
-                failed => match stage(fleet, members) {
-                    Stage::Rolling if failed.is_none() => Stage::Rolling,
-                    Stage::Rolling | Stage::Canary if is_moving => Stage::Waiting,
-                    Stage::Rolling => Stage::Canary,
-                    other => other,
-                },
+            let (history, name) = (&round.history, &fleet.snapshot.pools[pool].name);
+            let stage = match history
+                .halt_of(fleet, name)
+                .map_or_else(|| stage(fleet, members), Stage::Halted)
+            {
+                Stage::Rolling if !history.drift_has_failed(name) => Stage::Rolling,
+                Stage::Rolling | Stage::Canary if is_moving => Stage::Waiting,
+                Stage::Rolling => Stage::Canary,
+                other => other,
             };
             let own = fleet.settled().filter(|it| it.2 == pool && it.1.drifted_since.is_some());
             let mut nodes: Vec<_> = own.map(|(position, ..)| position).collect();
@@ -135,7 +136,7 @@ fn stage(fleet: &Fleet, members: &[&Node]) -> Stage {
             (Phase::NotReady, _) => sick.push(&node.name),
             (Phase::Stalled, _) | (_, None) => {}
             (_, Some(true)) if fleet.since(node.running_since) >= fleet.policy.canary => {
-                healthy += 1
+                healthy += 1;
             }
             (_, Some(false)) if fleet.since(node.quiet_since) >= fleet.policy.patience / 2 => {
                 sick.push(&node.name);
@@ -190,7 +191,7 @@ fn first_of(round: &mut Round, ground: &Ground, target: &Target, allowed: usize)
         match target.step(ground, nodes, 0.0).map_or_else(|| Step::alone(ground, nodes, &[]), Ok) {
             Ok(step) => return Some(step),
             Err(trial) if nodes.len() == 1 => {
-                round.decision.verdicts.extend(trial.stranded(&round.fleet))
+                round.decision.verdicts.extend(trial.stranded(&round.fleet));
             }
             Err(_) => {}
         }

@@ -108,7 +108,7 @@ impl History {
         match reason {
             DisruptionReason::Drifted => record.failures = None,
             DisruptionReason::Underutilized if saving > 0.0 => {
-                record.savings.push((started, saving))
+                record.savings.push((started, saving));
             }
             DisruptionReason::Underutilized | DisruptionReason::Empty => {}
         }
@@ -186,11 +186,15 @@ impl History {
         self.replacements.get(node).is_some_and(|at| fleet.since(*at) <= time)
     }
 
-    /// Whether the last drift move of `pool` has failed, and if that halts its rollout, why.
-    pub(super) fn rollout_of(&self, fleet: &Fleet, pool: &str) -> Option<Option<Halt>> {
+    /// Whether the last drift move of `pool` has failed.
+    pub(super) fn drift_has_failed(&self, pool: &str) -> bool {
+        self.pools.get(pool).is_some_and(|record| record.failures.is_some())
+    }
+
+    pub(super) fn halt_of(&self, fleet: &Fleet, pool: &str) -> Option<Halt> {
         let (times, last, at) = self.pools.get(pool)?.failures.clone()?;
         let until = after(at, fleet.policy.pause.saturating_mul(1 << MOST_DOUBLINGS));
         let is_halted = times >= FAILURES_TO_HALT && fleet.now < until;
-        Some(is_halted.then_some(Halt::ReplacementsFailing { times, last, until }))
+        is_halted.then_some(Halt::ReplacementsFailing { times, last, until })
     }
 }

@@ -11,7 +11,7 @@ use super::fleet::{Fleet, after};
 
 /// Old and new nodes are both paid for a while. That must be made good within this time, since
 /// nobody knows how long a workload stays as it is.
-const PAYBACK: Duration = Duration::from_hours(6);
+const PAYBACK: Duration = Duration::from_hours(24);
 
 /// Nodes that are to go, split by whether their time has come.
 #[derive(Default)]

@@ -101,7 +101,9 @@ impl Ground {
         {
             take(&mut nodes[target].reservations, &pods.pod, &pods.volumes);
         }
-        nodes.iter_mut().for_each(|node| node.reservations.retain(|it| it.count > 0));
+        for node in nodes {
+            node.reservations.retain(|it| it.count > 0);
+        }
     }
 
     /// A Node may report more room than its offering would be filled to.

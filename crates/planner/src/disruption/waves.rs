@@ -209,7 +209,7 @@ impl Replicas {
 }
 
 /// Our nodes on which a pod that is being moved may crash.
-pub(super) fn of_other_architectures<'a>(fleet: &'a Fleet) -> impl Iterator<Item = usize> {
+pub(super) fn of_other_architectures(fleet: &Fleet) -> impl Iterator<Item = usize> {
     let moving =
         fleet.snapshot.nodes.iter().zip(&fleet.is_moving).filter(|(_, is_moving)| **is_moving);
     let pinned = moving.filter_map(|(node, _)| {

@@ -78,7 +78,7 @@ impl Appraisal<'_> {
     /// nothing can be bought for one of them.
     pub(crate) fn worth(&self, node: usize) -> Option<f64> {
         // Pods that the same candidates suit can make up for each other's lopsidedness.
-        let mut lots: Vec<(&Rc<FixedBitSet>, Vec<(usize, u32)>)> = Vec::new();
+        let mut lots: Vec<(&Rc<FixedBitSet>, Vec<_>)> = Vec::new();
         for &(class, count) in &self.pods[node] {
             let reach = &self.reach[class];
             // The largest come first, and the smaller ones may go where those do.
@@ -108,7 +108,9 @@ impl Appraisal<'_> {
     /// in that order first. `limit` is the most that a node in its place may cost.
     pub(crate) fn sweep(&self, order: &[usize], limit: impl Fn(usize) -> f64) -> Sweep {
         let mut is_listed = vec![false; self.pods.len()];
-        order.iter().for_each(|&node| is_listed[node] = true);
+        for &node in order {
+            is_listed[node] = true;
+        }
         let others = (0..self.pods.len()).filter(|&node| !is_listed[node]);
         let mut sweeper = Sweeper {
             layout: self.layout.clone(),
@@ -256,7 +258,9 @@ impl Sweeper<'_> {
         for &(class, count) in left {
             self.count(&mut Counted::new(), node, class, count.into());
         }
-        counted.iter().for_each(|&(site, ..)| self.has_gained[site] = true);
+        for &(site, ..) in counted {
+            self.has_gained[site] = true;
+        }
         self.changed.clear();
     }
 }

@@ -8,7 +8,7 @@ mod world;
 
 use std::f64::consts::TAU;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use cloud_provider::Tariff;
 use hcloud_provider::TARIFF;
 use jiff::Timestamp;
@@ -22,7 +22,7 @@ use super::{header, snapshot, workload};
 const MINUTE: u32 = 60;
 const HOUR: u32 = 60 * MINUTE;
 const DAY: u32 = 24 * HOUR;
-const SEEDS: u64 = 3;
+const SEEDS: [u64; 6] = [0, 1, 2, 3, 4, 5];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Scenario {
@@ -41,6 +41,8 @@ pub(super) fn run() -> Result<()> {
         "Day",
         "Bill-aware",
         "Invoice, EUR",
+        "Least",
+        "Most",
         "Evictions",
         "Of them after hour 12",
         "Mean wait, s",
@@ -48,15 +50,20 @@ pub(super) fn run() -> Result<()> {
     ]);
     for scenario in [Scenario::Steady, Scenario::Wave, Scenario::Bursts, Scenario::StockOut] {
         for tariff in [Some(TARIFF), None] {
-            let days = (0..SEEDS).map(|seed| simulate(scenario, tariff, seed, DAY));
-            let days = days.collect::<Result<Vec<_>>>()?;
-            if std::env::var_os("EACH").is_some() {
-                eprintln!("{:.2?}", days.iter().map(|d| d.world.invoice()).collect::<Vec<_>>());
-            }
+            let days = std::thread::scope(|scope| {
+                let threads =
+                    SEEDS.map(|seed| scope.spawn(move || simulate(scenario, tariff, seed, DAY)));
+                let days =
+                    threads.map(|it| it.join().unwrap_or_else(|it| std::panic::resume_unwind(it)));
+                days.into_iter().collect::<Result<Vec<_>>>()
+            })?;
             let mean =
                 |of: &dyn Fn(&Simulation) -> f64| days.iter().map(of).sum::<f64>() / count(&days);
+            let [least, most] = [f64::min, f64::max]
+                .map(|pick| days.iter().map(|day| day.world.invoice()).reduce(pick).unwrap_or(0.0));
+            ensure!(days.iter().all(|day| day.over_budget == 0), "a budget was exceeded");
             println!(
-                "| {scenario:?} | {} | {:.2} | {:.0} | {:.0} | {:.1} | {} |",
+                "| {scenario:?} | {} | {:.2} | {least:.2} | {most:.2} | {:.0} | {:.0} | {:.1} | {} |",
                 if tariff.is_some() { "Yes" } else { "No" },
                 mean(&|day| day.world.invoice()),
                 mean(&|day| count(&day.evictions)),
@@ -107,6 +114,8 @@ fn simulate(scenario: Scenario, tariff: Option<Tariff>, seed: u64, end: u32) -> 
         (empty_cluster(&objects, tariff, seed)?, fastrand::Rng::with_seed(seed));
     let (mut jobs, mut services): (Vec<_>, Vec<_>) =
         (0..day.world.is_job.len()).partition(|&it| day.world.is_job[it]);
+    // Otherwise every paid hour would end with the day.
+    day.world.now = rng.u32(0..HOUR);
     match scenario {
         Scenario::Steady => {
             rng.shuffle(&mut services);

@@ -129,39 +129,5 @@ impl Simulation {
             world.servers[node].deleted = Some(world.now);
         }
         decision.release.iter().for_each(|&node| world.servers[node].node.replaces.clear());
-        if std::env::var_os("TRACE").is_some()
-            && !(decision.close.is_empty()
-                && decision.reopen.is_empty()
-                && decision.launch.is_empty())
-        {
-            let d = |n: usize| {
-                let s = &world.servers[n];
-                format!(
-                    "{}:{}/{}({})",
-                    s.id,
-                    s.node.labels["node.kubernetes.io/instance-type"],
-                    s.node.labels["topology.kubernetes.io/region"],
-                    s.pods.len()
-                )
-            };
-            eprintln!(
-                "{} cost {:.3} n {} ev {} close {:?} launch {:?} reopen {:?} avoid {}",
-                world.now,
-                world.hourly_cost(),
-                world.servers.len(),
-                self.evictions.len(),
-                decision.close.iter().map(|it| d(it.node)).collect::<Vec<_>>(),
-                decision
-                    .launch
-                    .iter()
-                    .map(|it| format!(
-                        "{}/{}",
-                        it.launch.offering.instance_type, it.launch.offering.location
-                    ))
-                    .collect::<Vec<_>>(),
-                decision.reopen,
-                decision.avoid.len()
-            );
-        }
     }
 }

@@ -81,6 +81,7 @@ impl World {
         self.servers.iter().filter(|server| server.opens_at() <= self.now)
     }
 
+    #[cfg(test)]
     pub(super) fn hourly_cost(&self) -> f64 {
         self.servers.iter().map(Server::price).sum()
     }

@@ -114,7 +114,9 @@ impl Consolidation {
             round.decision.verdicts.extend(verdicts);
             self.throttle.rest(round, Duration::from_micros(work as u64 * REST), next);
         }
-        given_up.into_iter().for_each(|campaign| self.campaigns[campaign].nodes.clear());
+        for campaign in given_up {
+            self.campaigns[campaign].nodes.clear();
+        }
     }
 
     /// Ends the campaigns that have no node left, or have been stuck for too long.

@@ -21,7 +21,7 @@ pub(super) struct Proposal {
     pub nodes: Vec<usize>,
     /// About the most that retiring them could gain.
     pub hope: f64,
-    /// Whether each pod has been shown a place.
+    /// Whether that is more than a rough guess.
     pub is_sound: bool,
 }
 
@@ -94,11 +94,12 @@ impl Proposer<'_> {
             (0..hopes.len()).max_by(|&a, &b| hopes[a].total_cmp(&hopes[b])).map_or(0, |it| it + 1);
         let longer = std::iter::successors(Some(FEW), |length| Some(length + length / 2));
         let lengths = (1..FEW).chain(longer.take_while(|length| *length < priced.len()));
-        for length in
-            lengths.chain([best, priced.len()]).filter(|it| (1..=priced.len()).contains(it))
-        {
+        for length in lengths.chain([best]).filter(|it| (1..=priced.len()).contains(it)) {
             proposals.push(self.guess(&priced[..length]));
         }
+
+        // This estimate counts on no scraps of free room, so it is the surest.
+        proposals.push(Proposal { is_sound: true, ..self.guess(&priced) });
 
         // A dear node can hide behind many that are more wasteful but that nothing can improve on.
         let mut singles: Vec<_> = priced.iter().map(|it| self.guess(&[*it])).collect();

@@ -257,7 +257,7 @@ fn ground(round: &Round) -> Ground {
         })
     });
     ground.close(restless.map(|(position, ..)| position));
-    for pool in ground.snapshot.pools.iter_mut() {
+    for pool in &mut ground.snapshot.pools {
         if round.history.launches_fail_in(fleet, &pool.name) {
             pool.unusable = Some("its last replacement did not become ready".to_owned());
         }

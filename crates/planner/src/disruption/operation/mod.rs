@@ -268,7 +268,10 @@ impl Operation {
         if round.fleet.since(self.progressed) >= round.fleet.policy.patience {
             return Err(Failure::ReplacementFailed);
         }
-        nodes.into_iter().for_each(|node| round.judge(node, Verdict::AwaitsReplacement));
+        round
+            .decision
+            .verdicts
+            .extend(nodes.into_iter().map(|node| (node, Verdict::AwaitsReplacement)));
         Ok(false)
     }
 
