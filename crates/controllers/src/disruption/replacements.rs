@@ -55,16 +55,13 @@ pub(super) async fn create(
 /// A claim that the next snapshot lacks is taken to have failed.
 pub(super) async fn until_seen(context: &Context, names: &[String]) {
     for name in names {
-        loop {
-            tokio::time::sleep(WATCH_POLL).await;
-            if context.claims.get(&ObjectRef::new(name)).is_some() {
-                break;
-            }
-            match context.api::<NodeClaim>().get_opt(name).await {
+        while context.claims.get(&ObjectRef::new(name)).is_none() {
+            let pause = match context.api::<NodeClaim>().get_opt(name).await {
                 Ok(None) => break,
-                Ok(Some(_)) => {}
-                Err(_) => tokio::time::sleep(context.settings.retry).await,
-            }
+                Ok(Some(_)) => WATCH_POLL,
+                Err(_) => context.settings.retry,
+            };
+            tokio::time::sleep(pause).await;
         }
     }
 }
@@ -92,12 +89,9 @@ pub(super) async fn settle(context: &Context, view: &View, decision: &Decision) 
 
 async fn discard(context: &Context, view: &View, position: usize, claim: &NodeClaim) -> Result<()> {
     // One that has pods is discarded because they do not work on it.
-    let node = view.members[position]
-        .node
-        .as_deref()
-        .filter(|_| !view.snapshot.nodes[position].has_workload());
-    if let Some(node) = node
-        && close_if_empty(context, node, keeps_node).await?.is_none()
+    let is_unfit = view.snapshot.nodes[position].has_workload();
+    if let Some(node) = view.members[position].node.as_deref()
+        && close_if_empty(context, node, |pod| !is_unfit && keeps_node(pod)).await?.is_none()
     {
         return Ok(());
     }

@@ -8,7 +8,7 @@ use cloud_provider::{ClassReadiness, ProviderError};
 use foldhash::quality::FixedState;
 use karpenter_types::NodePool;
 use kube::ResourceExt;
-use planner::Pool;
+use planner::{Budget, Pool};
 
 use super::OfferingMemory;
 use crate::context::Context;
@@ -49,7 +49,8 @@ fn convert_one(
         Ok(converted) => converted,
         Err(error) => {
             let unusable = Some(format!("it is invalid: {error}"));
-            return Pool { name: pool.name_any().into(), unusable, ..Pool::default() };
+            let budgets = vec![Budget::NOTHING];
+            return Pool { name: pool.name_any().into(), unusable, budgets, ..Pool::default() };
         }
     };
     let name = class_name(pool);

@@ -25,13 +25,12 @@ enum Share {
 }
 
 impl Budget {
+    /// Allows no disruption.
+    pub const NOTHING: Self = Self { share: Share::Nodes(0), reasons: Vec::new(), window: None };
+
     /// One that cannot be read allows nothing for any reason, as it may have been meant to forbid.
     pub fn new(budget: &karpenter_types::Budget) -> Self {
-        Self::read(budget).unwrap_or(Self {
-            share: Share::Nodes(0),
-            reasons: Vec::new(),
-            window: None,
-        })
+        Self::read(budget).unwrap_or(Self::NOTHING)
     }
 
     fn read(budget: &karpenter_types::Budget) -> Option<Self> {

@@ -18,6 +18,9 @@ const LOOKAHEAD: usize = 200;
 /// How often a plan is made again without the nodes whose pods have no place.
 const MOST_TRIALS: usize = 4;
 
+/// How many nodes are tried alone when no step can be taken for the first ones.
+const MOST_SINGLES: usize = 16;
+
 #[derive(Clone, PartialEq)]
 enum Stage {
     /// No up-to-date node has shown that it works, so one node goes.
@@ -35,23 +38,35 @@ pub(super) struct Rollouts {
     pools: Vec<(usize, Stage, Vec<usize>)>,
     /// The drifted nodes of the pools whose rollout can go on.
     pub outgoing: Vec<usize>,
+    /// The up-to-date nodes beside drifted ones on which most pods are not ready.
+    pub suspect: Vec<usize>,
 }
 
 impl Rollouts {
     pub(super) fn new(round: &mut Round, operations: &[Operation], throttle: Throttle) -> Self {
         let (fleet, mut rollouts) =
-            (&round.fleet, Self { pools: Vec::new(), outgoing: Vec::new() });
+            (&round.fleet, Self { pools: Vec::new(), outgoing: Vec::new(), suspect: Vec::new() });
         let mut members = vec![Vec::new(); fleet.snapshot.pools.len()];
+        // Past a deadline its pods are deleted, so it is a canary that has yet to be tried.
+        let mut is_draining = vec![false; members.len()];
         for (position, node) in fleet.snapshot.nodes.iter().enumerate() {
-            if let Some(pool) = fleet.pool_of(position).filter(|_| !node.phase.is_leaving()) {
-                members[pool].push(node);
-            }
+            let Some(pool) = fleet.pool_of(position) else { continue };
+            is_draining[pool] |= node.phase == Phase::Draining
+                && node.disrupted_for == Some(Drifted)
+                && node.has_workload();
+            members[pool].extend((!node.phase.is_leaving()).then_some(node));
         }
         for (pool, members) in members.iter().enumerate() {
             if members.iter().all(|node| node.drifted_since.is_none()) {
                 continue;
             }
-            let is_moving = operations.iter().any(|it| it.replaces_drifted_in(fleet, pool));
+            let is_moving = operations.iter().any(|it| it.replaces_drifted_in(fleet, pool))
+                || is_draining[pool];
+            let is_suspect =
+                |node: &&&Node| node.drifted_since.is_none() && pods::do_well(node) == Some(false);
+            rollouts
+                .suspect
+                .extend(members.iter().filter(is_suspect).filter_map(|it| fleet.find(&it.name)));
             let (history, name) = (&round.history, &fleet.snapshot.pools[pool].name);
             let stage = match history
                 .halt_of(fleet, name)
@@ -94,6 +109,11 @@ impl Rollouts {
             let has_pods = |&node: &usize| !pods::is_empty(round.fleet.node(node));
             if *stage == Stage::Canary && nodes.iter().any(has_pods) {
                 nodes.retain(has_pods);
+                // Only pods that work now, and can be taken back, tell whether the new node does.
+                nodes.sort_by_key(|&it| {
+                    let node = round.fleet.node(it);
+                    (node.blocker.is_some(), pods::do_well(node) != Some(true))
+                });
             }
             let most = if *stage == Stage::Canary { 1 } else { usize::MAX };
             match round.fleet.allowance(*pool, Drifted).min(most) {
@@ -103,7 +123,7 @@ impl Rollouts {
             }
         }
         let all: Vec<_> = queues.iter().flat_map(|(nodes, _)| nodes).copied().collect();
-        if all.is_empty() || !throttle.admits(round, &all) {
+        if all.is_empty() || round.has_planned() || !throttle.admits(round, &all) {
             return Vec::new();
         }
 
@@ -138,7 +158,7 @@ fn stage(fleet: &Fleet, members: &[&Node]) -> Stage {
             (_, Some(true)) if fleet.since(node.running_since) >= fleet.policy.canary => {
                 healthy += 1;
             }
-            (_, Some(false)) if fleet.since(node.quiet_since) >= fleet.policy.patience / 2 => {
+            (_, Some(false)) if fleet.since(node.running_since) >= fleet.policy.patience / 2 => {
                 sick.push(&node.name);
             }
             (_, Some(_)) => is_trying = true,
@@ -184,10 +204,12 @@ fn next_step(round: &mut Round, mut nodes: Vec<usize>, allowed: usize) -> Option
     first_of(round, &ground, &Target { retired: nodes, plan: Plan::default() }, allowed)
 }
 
-/// Old and new nodes run side by side, so a quota may allow fewer at once than the budgets do.
+/// Old and new nodes run side by side, so a quota may allow fewer at once than the budgets do, or
+/// only a smaller one than the first.
 fn first_of(round: &mut Round, ground: &Ground, target: &Target, allowed: usize) -> Option<Step> {
-    let mut nodes = &target.retired[..allowed.min(target.retired.len())];
-    while !nodes.is_empty() {
+    let lengths = std::iter::successors(Some(allowed.min(target.retired.len())), |it| Some(it / 2));
+    let firsts = lengths.take_while(|length| *length > 1).map(|length| &target.retired[..length]);
+    for nodes in firsts.chain(target.retired.chunks(1).take(MOST_SINGLES)) {
         match target.step(ground, nodes, 0.0).map_or_else(|| Step::alone(ground, nodes, &[]), Ok) {
             Ok(step) => return Some(step),
             Err(trial) if nodes.len() == 1 => {
@@ -195,7 +217,6 @@ fn first_of(round: &mut Round, ground: &Ground, target: &Target, allowed: usize)
             }
             Err(_) => {}
         }
-        nodes = &nodes[..nodes.len() / 2];
     }
     None
 }

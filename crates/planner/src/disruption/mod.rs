@@ -66,7 +66,7 @@ struct Round<'a> {
     started: Vec<Operation>,
     /// The plan for the pods that are pending, with the nodes that it counts on.
     base: OnceCell<(Plan, BTreeSet<usize>)>,
-    /// The nodes that are on their way out, and so are no room for a move.
+    /// The nodes that are on their way out or may be broken, and so are no room for a move.
     unwanted: BTreeSet<usize>,
 }
 
@@ -122,7 +122,7 @@ impl Disruptor {
             base: OnceCell::new(),
         };
         let rollouts = drift::Rollouts::new(&mut round, &self.operations, self.drift);
-        round.unwanted.extend(&rollouts.outgoing);
+        round.unwanted.extend(rollouts.outgoing.iter().chain(&rollouts.suspect));
 
         operation::advance_all(
             &mut round,
@@ -171,6 +171,11 @@ impl Round<'_> {
     /// Whether a pending pod will fit on `node`.
     fn is_needed(&self, node: usize) -> bool {
         self.base().1.contains(&node)
+    }
+
+    /// Whether this round has given away room that another plan would count on again.
+    fn has_planned(&self) -> bool {
+        !self.decision.launch.is_empty() || self.started.iter().any(Operation::moves_pods)
     }
 
     /// The cluster for a new move.

@@ -118,6 +118,12 @@ pub(super) fn tenants(node: &Node) -> impl Iterator<Item = (usize, &Resident, &M
     workload.filter_map(|(resident, index)| Some((index, resident, resident.mobility.as_deref()?)))
 }
 
+/// The terminating pods of `node` whose successors do not exist yet.
+pub(super) fn returning(node: &Node) -> impl Iterator<Item = &Mobility> {
+    let terminating = node.residents.iter().filter(|it| it.is_terminating);
+    terminating.filter_map(|it| it.mobility.as_deref()).filter(|it| it.precedes_successor)
+}
+
 /// What emptying `node` costs: one for itself, and those of its pods.
 pub(super) fn disruption_cost(node: &Node) -> f64 {
     1.0 + tenants(node).map(|(_, _, mobility)| f64::from(mobility.cost.0)).sum::<f64>()

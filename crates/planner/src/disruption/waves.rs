@@ -14,7 +14,7 @@ use scheduling_requirements::resources::{CPU, MEMORY};
 use scheduling_requirements::{SmolStr, keys};
 
 use super::fleet::Fleet;
-use super::pods::tenants;
+use super::pods::{returning, tenants};
 use super::trial::pinned_architecture;
 use super::{Mobility, Round, WorkloadId};
 use crate::{Node, Resident};
@@ -37,8 +37,8 @@ pub(super) struct Departure<'a> {
     pub mobility: &'a Mobility,
     /// The node that its successor is meant for.
     pub target: usize,
-    /// Whether it still waits rather than leave its workload without a ready pod.
-    pub is_patient: bool,
+    /// When its move began.
+    pub started: Timestamp,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -47,6 +47,8 @@ pub(super) struct Waves {
     tried: BTreeSet<SmolStr>,
     /// The workloads of several pods that have lost one, whose successor may not show yet.
     disturbed: BTreeSet<WorkloadId>,
+    /// Since when each workload's pods have waited so that it keeps a ready one.
+    held: BTreeMap<WorkloadId, Timestamp>,
     last: Option<Steered>,
     /// The nodes that have been marked to steer. They stay so, which saves writes.
     rivals: BTreeSet<SmolStr>,
@@ -76,21 +78,16 @@ impl Waves {
     pub(super) fn is_under_way(&mut self, fleet: &Fleet) -> bool {
         let Some(last) = &mut self.last else { return false };
         let moving = fleet.snapshot.nodes.iter().zip(&fleet.is_moving).filter(|(_, is)| **is);
-        let comes_back = |it: &Resident| {
-            it.is_terminating
-                && it
-                    .mobility
-                    .as_ref()
-                    .is_some_and(|it| it.precedes_successor && self.tried.contains(&it.name))
-        };
         let has_arrived = fleet
             .find(&last.target)
             .is_none_or(|it| tenants(fleet.node(it)).count() >= last.expected);
-        let longest = if moving.flat_map(|(node, _)| &node.residents).any(comes_back) {
-            fleet.policy.patience / 10
-        } else {
-            fleet.policy.settling
-        };
+        let longest =
+            if moving.flat_map(|(node, _)| returning(node)).any(|it| self.tried.contains(&it.name))
+            {
+                fleet.policy.patience / 10
+            } else {
+                fleet.policy.settling
+            };
         !has_arrived && fleet.since(last.since) < longest
     }
 
@@ -101,11 +98,23 @@ impl Waves {
             self.tried.clear();
         }
         pods.retain(|pod| !self.tried.contains(&pod.mobility.name));
-        pods.sort_by_cached_key(|pod| (Reverse(size(pod)), pod.mobility.name.clone()));
-        let replicas = Replicas::count(fleet);
+        pods.sort_by_cached_key(|pod| (pod.started, Reverse(size(pod)), pod.mobility.name.clone()));
+        let mut replicas = Replicas::count(fleet);
+        let workloads = pods.iter().filter_map(|pod| pod.mobility.workload);
+        let last_ready: BTreeSet<_> = workloads.filter(|it| replicas.ready(*it) <= 1).collect();
+        self.held.retain(|workload, _| replicas.ready(*workload) <= 1);
+        for workload in last_ready {
+            // A replica that never becomes ready must not keep its sibling, and the node, for ever.
+            if fleet.since(*self.held.entry(workload).or_insert(fleet.now))
+                >= fleet.policy.patience / 4
+            {
+                replicas.0.remove(&workload);
+                self.disturbed.remove(&workload);
+            }
+        }
         let all: Vec<_> = pods.iter().collect();
         let current = self.target().and_then(|name| fleet.find(name));
-        // The node that is being filled goes on, and then the one that the largest pod is for.
+        // The node that is being filled goes on, and then the one that the first pod is for.
         let free = replicas.spare(&all, &self.disturbed, usize::MAX);
         let Some(first) = free.iter().find(|it| Some(it.target) == current).or(free.first()) else {
             self.tried.clear();
@@ -181,6 +190,10 @@ impl Replicas {
         Self(counts)
     }
 
+    fn ready(&self, workload: WorkloadId) -> usize {
+        self.0.get(&workload).map_or(0, |(_, ready)| *ready)
+    }
+
     fn has_several(&self, workload: WorkloadId) -> bool {
         self.0.get(&workload).is_some_and(|(all, _)| *all > 1)
     }
@@ -194,13 +207,12 @@ impl Replicas {
     ) -> Vec<&'a Departure<'b>> {
         let mut taken = HashMap::<_, usize>::default();
         let can_go = |pod: &&Departure| {
-            let workload =
-                pod.mobility.workload.filter(|_| pod.mobility.is_ready && pod.is_patient);
+            let workload = pod.mobility.workload.filter(|_| pod.mobility.is_ready);
             workload.filter(|it| self.has_several(*it) || disturbed.contains(it)).is_none_or(
                 |workload| {
                     let taken = taken.entry(workload).or_default();
                     *taken += 1;
-                    self.0.get(&workload).is_some_and(|(_, ready)| *taken < *ready)
+                    *taken < self.ready(workload)
                 },
             )
         };

@@ -81,13 +81,13 @@ fn count(items: impl IntoIterator) -> f64 {
     items.into_iter().fold(0.0, |sum, _| sum + 1.0)
 }
 
-/// The first of a month, so that no server nears its cap.
+/// In the middle of a month, where no new server can reach its cap.
 fn empty_cluster(
     objects: &[serde_json::Value],
     tariff: Option<Tariff>,
     seed: u64,
 ) -> Result<Simulation> {
-    let start: Timestamp = "2027-01-01T00:00:00Z".parse()?;
+    let start: Timestamp = "2027-01-15T00:00:00Z".parse()?;
     Ok(Simulation::new(World::new(snapshot(objects)?, start), tariff, seed))
 }
 

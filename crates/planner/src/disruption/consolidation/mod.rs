@@ -19,7 +19,6 @@ use self::candidates::Candidate;
 use self::search::Search;
 use super::fleet::Fleet;
 use super::history::History;
-use super::operation::Operation;
 use super::step::{Step, Target};
 use super::throttle::Throttle;
 use super::trial::price_of;
@@ -75,10 +74,7 @@ impl Consolidation {
     }
 
     pub(super) fn advance(&mut self, round: &mut Round) {
-        // A second plan would count on the room that the first has taken.
-        if !self.throttle.is_open(round.fleet.now)
-            || round.started.iter().any(Operation::moves_pods)
-        {
+        if !self.throttle.is_open(round.fleet.now) || round.has_planned() {
             return;
         }
         let later = self.later();

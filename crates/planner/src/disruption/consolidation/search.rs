@@ -257,8 +257,10 @@ fn ground(round: &Round) -> Ground {
         })
     });
     ground.close(restless.map(|(position, ..)| position));
-    for pool in &mut ground.snapshot.pools {
-        if round.history.launches_fail_in(fleet, &pool.name) {
+    for (position, pool) in ground.snapshot.pools.iter_mut().enumerate() {
+        let is_halted =
+            round.decision.rollouts.iter().any(|(it, halt)| *it == position && halt.is_some());
+        if is_halted || round.history.launches_fail_in(fleet, &pool.name) {
             pool.unusable = Some("its last replacement did not become ready".to_owned());
         }
     }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use karpenter_types::DisruptionReason;
 
-use super::Operation;
+use super::{Leaver, Operation};
 use crate::disruption::trial::{Ground, Trial};
 use crate::disruption::waves::Departure;
 use crate::disruption::{Blocker, Failure, Round, pods};
@@ -19,6 +20,8 @@ pub(super) struct Outlook<'a> {
     trial: Option<(Trial, Targets)>,
     /// For each pool, how many of its nodes have begun to lose pods.
     draining: BTreeMap<Option<usize>, usize>,
+    /// When any drain last got further.
+    progressed: Timestamp,
 }
 
 type Targets = BTreeMap<(usize, usize), usize>;
@@ -29,7 +32,9 @@ impl Outlook<'_> {
         for leaver in operations.iter().flat_map(|it| &it.leavers).filter(|it| it.has_begun) {
             *draining.entry(round.fleet.pool_of(leaver.position)).or_default() += 1;
         }
-        Self { awaits_wave, departures: Vec::new(), trial: None, draining }
+        let begun = operations.iter().filter(|it| it.has_begun());
+        let progressed = begun.map(|it| it.progressed).max().unwrap_or_default();
+        Self { awaits_wave, progressed, departures: Vec::new(), trial: None, draining }
     }
 }
 
@@ -72,8 +77,16 @@ impl Operation {
             return Ok(());
         }
 
-        // A replica that never becomes ready must not keep its sibling, and the node, for ever.
-        let is_patient = round.fleet.since(self.progressed) < policy.patience / 4;
+        // Waves take turns, and waiting for one's turn is no stall.
+        let is_hindered =
+            |it: &Leaver| it.refusal.is_some() || round.fleet.node(it.position).blocker.is_some();
+        if self.has_begun() && !self.leavers.iter().any(is_hindered) {
+            self.progressed = self.progressed.max(outlook.progressed);
+        }
+        let idle = round.fleet.since(self.progressed);
+        // Until a successor has reached a replacement, nothing shows that pods work there.
+        let is_untried =
+            idle < policy.settling && self.supply.nodes(&round.fleet).any(|it| !it.has_workload());
         let (fleet, is_stalled) =
             (&round.fleet, self.unless_stalled(&round.fleet, String::new).is_err());
         let has_begun = self.has_begun();
@@ -105,14 +118,23 @@ impl Operation {
             }
             let mut left =
                 pods::tenants(node).filter(|(_, it, _)| it.pod.shape.is_drained()).peekable();
-            if left.peek().is_none() || is_overruled || (is_forced && is_stalled) {
+            let is_awaited = is_untried
+                || (idle < policy.patience / 4 && pods::returning(node).next().is_some());
+            if (left.peek().is_none() && !is_awaited) || is_overruled || (is_forced && is_stalled) {
                 round.decision.remove.push((position, self.reason));
                 why = why.or_else(|| leaver.refusal.clone());
                 continue;
             }
             outlook.departures.extend(left.filter_map(|(index, resident, mobility)| {
                 let target = *targets.get(&(position, index))?;
-                Some(Departure { node: position, index, resident, mobility, target, is_patient })
+                Some(Departure {
+                    node: position,
+                    index,
+                    resident,
+                    mobility,
+                    target,
+                    started: self.started,
+                })
             }));
             why =
                 why.or_else(|| blocker.map(ToString::to_string)).or_else(|| leaver.refusal.clone());

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::Operation;
 use crate::Phase;
+use crate::disruption::Round;
 use crate::disruption::fleet::Fleet;
-use crate::disruption::{Round, pods};
 
 /// The closed nodes that a replacement names, in groups that share none.
 pub(super) fn unfinished(fleet: &Fleet) -> Vec<Vec<usize>> {
@@ -38,10 +38,6 @@ pub(super) fn settle(round: &mut Round, operations: &[Operation]) {
         let fleet = &round.fleet;
         let mut replaced =
             node.replaces.iter().filter_map(|name| Some(fleet.node(fleet.find(name)?)));
-        // Its pods may still be on their way.
-        if replaced.clone().any(|it| it.phase == Phase::Draining) && pods::is_empty(node) {
-            continue;
-        }
         let is_ever_removed = fleet
             .pool_of(position)
             .is_some_and(|it| fleet.snapshot.pools[it].consolidate_after.is_some());

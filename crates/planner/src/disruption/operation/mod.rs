@@ -179,9 +179,10 @@ impl Operation {
                 (self.has_removed, self.progressed) = (true, fleet.now);
                 return false;
             };
-            let pods = pods::tenants(fleet.node(position)).count();
+            let node = fleet.node(position);
+            let pods = pods::tenants(node).count() + pods::returning(node).count();
             if pods < leaver.pods {
-                self.progressed = fleet.now;
+                (self.progressed, leaver.refusal) = (fleet.now, None);
             }
             (leaver.position, leaver.pods) = (position, pods);
             fleet.take(position);
@@ -292,7 +293,8 @@ impl Operation {
         if let Failure::ReplacementUnfit(name) = failure
             && !self.has_removed
         {
-            round.decision.discard.extend(round.fleet.find(name));
+            let unfit = round.fleet.find(name).filter(|&it| round.fleet.node(it).blocker.is_none());
+            round.decision.discard.extend(unfit);
         }
     }
 

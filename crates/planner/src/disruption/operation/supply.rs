@@ -31,6 +31,7 @@ pub(super) struct Supply {
 struct Order {
     pool: SmolStr,
     offering: Arc<Offering>,
+    alternatives: Vec<Arc<Offering>>,
 }
 
 impl Supply {
@@ -38,7 +39,7 @@ impl Supply {
         Self { replaced, orders: Vec::new(), funds, is_short: false, top_ups: 0 }
     }
 
-    /// Takes over what another process has ordered for `nodes`, which may not be everything.
+    /// Takes over what another process has ordered for `nodes`. The drain buys what is missing.
     pub(super) fn resume(&mut self, fleet: &Fleet, nodes: &[usize]) {
         let price = |node: &Node| node.price.map_or(0.0, |it| it.amount().as_f64());
         let mut funds: f64 = nodes.iter().map(|&node| price(fleet.node(node))).sum();
@@ -54,9 +55,9 @@ impl Supply {
                 continue;
             };
             funds -= offering.price.as_f64();
-            self.orders.push(Order { pool, offering });
+            self.orders.push(Order { pool, offering, alternatives: Vec::new() });
         }
-        (self.funds, self.is_short) = (self.funds.map(|_| funds), true);
+        self.funds = self.funds.map(|_| funds);
     }
 
     pub(super) fn is_for(&self, node: &Node) -> bool {
@@ -85,9 +86,19 @@ impl Supply {
             self.funds = self.funds.map(|funds| funds + postponed);
             replacements = vec![scout];
         }
+        // Whichever of its alternatives each becomes, the move must still save money.
+        let count = replacements.iter().fold(0.0, |sum, _| sum + 1.0);
+        let leeway = self.funds.map_or(f64::INFINITY, |funds| funds / count);
+        for Replacement { launch, .. } in &mut replacements {
+            let price = launch.offering.price;
+            launch
+                .alternatives
+                .retain(|it| it.price <= price || it.price.as_f64() < price.as_f64() + leeway);
+        }
         self.orders.extend(replacements.iter().map(|Replacement { launch, .. }| Order {
             pool: round.fleet.snapshot.pools[launch.pool].name.clone(),
             offering: Arc::clone(&launch.offering),
+            alternatives: launch.alternatives.clone(),
         }));
         round.decision.launch.extend(replacements);
     }
@@ -107,7 +118,9 @@ impl Supply {
                     order.offering.stock == Stock::Doubtful && order.stock(fleet) == Stock::Doubtful
                 });
         let (kept, lost): (Vec<_>, Vec<_>) = self.orders.iter().cloned().partition(|order| {
-            let found = present.iter().position(|node| is_of(node, &order.offering));
+            let mut choices = [&order.offering].into_iter().chain(&order.alternatives);
+            let found =
+                choices.find_map(|choice| present.iter().position(|node| is_of(node, choice)));
             found.map(|position| present.swap_remove(position)).is_some()
         });
         if !lost.is_empty() {

@@ -96,3 +96,49 @@ fn a_node_whose_pod_has_no_place_is_skipped_and_an_undone_edit_ends_the_move() {
     run.node("old0").drifted_since = None;
     assert_eq!(run.after(1), "reopen old0: it is no longer drifted, discard new1");
 }
+
+#[test]
+fn an_unfit_canary_with_a_protected_pod_stays_and_is_given_no_more() {
+    let mut run = drifted(ANY_NUMBER, 2);
+    run.node("old0").residents.truncate(1);
+    run.node("old1").residents.truncate(1);
+    run.after(0);
+    run.boot();
+    assert_eq!([1, 5].map(|wait| run.after(wait)), ["", "evict 1 from old0"]);
+    let canary = run.node("new1");
+    Arc::make_mut(canary.residents[0].mobility.as_mut().unwrap()).is_ready = false;
+    canary.blocker = Some(Blocker::Pod("x/y".into()));
+    run.after(1);
+    assert_eq!(
+        run.after(10 * MINUTE),
+        "reopen old0: the pods on its replacement new1 do not become ready"
+    );
+    run.lose("old0");
+    for _ in 0..60 {
+        assert_eq!((run.after(MINUTE).as_str(), halt(&run)), ("", Some("CanaryUnhealthy")));
+    }
+}
+
+#[test]
+fn the_canary_is_a_node_whose_pods_work_and_a_forced_one_is_waited_for() {
+    let mut run = drifted(ANY_NUMBER, 3);
+    (run.node("old0").blocker, run.node("old0").has_deadline) =
+        (Some(Blocker::Pod("x/y".into())), true);
+    for resident in &mut run.node("old1").residents {
+        Arc::make_mut(resident.mobility.as_mut().unwrap()).is_ready = false;
+    }
+    assert_eq!(run.after(0), "close old2, launch small");
+    run.node("old2").phase = Phase::Draining;
+    run.boot();
+    assert!([1, HOUR].iter().all(|wait| !run.after(*wait).contains("close old")));
+}
+
+#[test]
+fn under_a_quota_a_smaller_node_goes_ahead_of_one_that_has_no_place() {
+    let mut run = drifted("", 1);
+    run.snapshot.nodes.insert(0, Node { drifted_since: Some(at(0)), ..busy("wide", "large", 16) });
+    let cores = cloud_provider::QuotaUnit::Cores;
+    run.snapshot.quotas =
+        vec![cloud_provider::Quota { unit: cores, ..cloud_provider::Quota::on_cluster(20) }];
+    assert_eq!(run.after(0), "close old0, launch small");
+}

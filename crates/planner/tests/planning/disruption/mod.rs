@@ -204,7 +204,9 @@ fn bind(nodes: &mut [Node], avoid: &[usize], resident: Resident) {
             .fold(node.allocatable.clone(), |free, it| free.minus(&it.pod.shape.requests))
     };
     let open = nodes.iter_mut().enumerate().filter(|(_, node)| {
-        node.phase == Phase::Running && resident.pod.shape.requests.fits_in(&free(node))
+        node.phase == Phase::Running
+            && resident.pod.shape.may_run_on(&node.labels, &node.taints)
+            && resident.pod.shape.requests.fits_in(&free(node))
     });
     let (_, node) = open
         .max_by_key(|(position, node)| (!avoid.contains(position), free(node).get("cpu")))

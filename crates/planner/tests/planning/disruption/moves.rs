@@ -125,3 +125,29 @@ fn moves_run_side_by_side_and_a_pool_that_fails_holds_up_no_other() {
         ["reopen a: its replacement did not become ready", "evict 1 from b", "remove b"]
     );
 }
+
+#[test]
+fn a_replacement_may_turn_out_to_be_another_type_that_still_saves_money() {
+    let mut run = Run::new("", [busy("a", "large", 2)]);
+    let choice =
+        "requirements: [{key: node.kubernetes.io/instance-type, operator: Exists, minValues: 2}]";
+    run.snapshot.pools = vec![pool("default", "", choice)];
+    assert_eq!(run.after(0), "close a, launch small");
+    assert!(run.last.launch[0].launch.alternatives.iter().all(|it| it.instance_type != "large"));
+    run.node("new1").labels = node("new1", "medium").labels;
+    run.boot();
+    assert_eq!([1, 5].map(|wait| run.after(wait)), ["", "evict 2 from a"]);
+}
+
+#[test]
+fn a_move_that_only_waits_for_its_turn_does_not_stall() {
+    let nodes: Vec<_> = (0..30).map(|it| busy(&format!("n{it}-"), "large", 16)).collect();
+    let mut run = Run::new(ANY_NUMBER, nodes);
+    run.stock("small", Stock::SoldOut);
+    run.after(0);
+    run.boot();
+    for _ in 0..130 {
+        assert!(!run.after(MINUTE).contains("reopen"));
+    }
+    assert!(run.snapshot.nodes.iter().all(|node| node.name.starts_with("new")));
+}
