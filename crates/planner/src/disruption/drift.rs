@@ -210,7 +210,10 @@ fn first_of(round: &mut Round, ground: &Ground, target: &Target, allowed: usize)
     let lengths = std::iter::successors(Some(allowed.min(target.retired.len())), |it| Some(it / 2));
     let firsts = lengths.take_while(|length| *length > 1).map(|length| &target.retired[..length]);
     for nodes in firsts.chain(target.retired.chunks(1).take(MOST_SINGLES)) {
-        match target.step(ground, nodes, 0.0).map_or_else(|| Step::alone(ground, nodes, &[]), Ok) {
+        match target
+            .step(ground, nodes, 0.0, f64::INFINITY)
+            .map_or_else(|| Step::alone(ground, nodes, &[]), Ok)
+        {
             Ok(step) => return Some(step),
             Err(trial) if nodes.len() == 1 => {
                 round.decision.verdicts.extend(trial.stranded(&round.fleet));

@@ -147,12 +147,8 @@ impl History {
     }
 
     /// Notes that moves in `pool` have saved nothing.
-    pub(super) fn undone(&mut self, fleet: &Fleet, pool: &SmolStr) {
-        self.pools
-            .entry(pool.clone())
-            .or_default()
-            .undone
-            .extend(fleet, MOST_DOUBLINGS_WHEN_UNDONE);
+    pub(super) fn in_vain(&mut self, fleet: &Fleet, pool: &SmolStr) {
+        self.pools.entry(pool.clone()).or_default().undone.extend(fleet, MOST_DOUBLINGS);
     }
 
     pub(super) fn sold_out(&mut self, fleet: &Fleet) {

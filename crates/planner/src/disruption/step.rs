@@ -30,17 +30,35 @@ impl Target {
     /// then move twice.
     ///
     /// Following the plan pod by pod keeps it tight, but may need most of its launches at once. If
-    /// that costs more than `funds` and than need be, the pods fill as few of them as they can.
-    pub(super) fn step(&self, ground: &Ground, nodes: &[usize], funds: f64) -> Option<Step> {
+    /// that costs more than `funds`, the pods fill as few of them as they can, provided that this
+    /// makes the whole no dearer by more than `leeway`.
+    pub(super) fn step(
+        &self,
+        ground: &Ground,
+        nodes: &[usize],
+        funds: f64,
+        leeway: f64,
+    ) -> Option<Step> {
         let exact = self.cut(ground, nodes, true);
-        if exact
-            .as_ref()
-            .is_some_and(|step| step.price() <= funds || nodes.len() == self.retired.len())
-        {
+        let price = exact.as_ref().map_or(f64::INFINITY, Step::price);
+        if price <= funds || (exact.is_some() && nodes.len() == self.retired.len()) {
             return exact;
         }
-        let both = exact.into_iter().chain(self.cut(ground, nodes, false));
-        both.reduce(|exact, lean| if lean.price() < exact.price() { lean } else { exact })
+        let lean = self.cut(ground, nodes, false).filter(|lean| lean.price() < price);
+        lean.filter(|lean| leeway.is_infinite() || self.loss(ground, lean) <= leeway).or(exact)
+    }
+
+    /// How much more the whole costs if it begins with `step`.
+    fn loss(&self, ground: &Ground, step: &Step) -> f64 {
+        let mut ground = ground.clone();
+        ground.vacate(&self.retired, Phase::Abandoned);
+        for fit in step.trial.iter().flat_map(|trial| &trial.plan.fits) {
+            ground.snapshot.nodes[fit.node].reservations.clone_from(&fit.reservations);
+        }
+        let bought: Vec<_> = step.replacements.iter().map(|it| it.launch.clone()).collect();
+        let (Trial { plan, .. }, unused) = ground.plan_with(&bought);
+        let total = price_of(plan.launches.iter().chain(&unused));
+        if plan.unplaced.is_empty() { total - price_of(&self.plan.launches) } else { f64::INFINITY }
     }
 
     fn cut(&self, ground: &Ground, nodes: &[usize], is_exact: bool) -> Option<Step> {

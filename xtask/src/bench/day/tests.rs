@@ -29,10 +29,11 @@ fn a_dear_fleet_becomes_as_cheap_as_a_fresh_plan_with_about_one_eviction_a_pod()
 
 #[test]
 fn any_fleet_comes_to_rest_no_dearer_than_it_was() -> Result<()> {
-    for seed in 0..6 {
+    // Each of these has a plan that a careless step would spoil, and then try again for ever.
+    for seed in [1, 9, 26, 28, 31, 50] {
         let mut objects = workload("small-shop")?;
         objects.retain(|object| object["kind"] != "Deployment" && object["kind"] != "StatefulSet");
-        objects.extend(deployments(30, 4 + seed, Rules::Mixed));
+        objects.extend(deployments(30 + seed % 3 * 15, 4 + seed % 25, Rules::Mixed));
         let mut day = empty_cluster(&objects, (seed % 2 == 0).then_some(TARIFF), seed.into())?;
         for workload in 0..day.world.is_job.len() {
             day.world.scale(workload, day.world.template.pending[workload].count as usize);
@@ -42,7 +43,9 @@ fn any_fleet_comes_to_rest_no_dearer_than_it_was() -> Result<()> {
         day.run_until(70);
         let before = day.world.hourly_cost();
         day.run_until(5 * HOUR);
-        assert!(day.evictions.last().is_none_or(|at| *at < 4 * HOUR), "seed {seed}");
+        let pods: usize = day.world.servers.iter().map(|it| it.pods.len()).sum();
+        assert!(day.evictions.len() <= 2 * pods, "seed {seed}: {}", day.evictions.len());
+        assert!(day.evictions.last().is_none_or(|at| *at < 3 * HOUR), "seed {seed}");
         assert!(day.world.hourly_cost() <= before && day.world.pending.is_empty(), "seed {seed}");
         let is_clean =
             |it: &world::Server| it.closed_for.is_none() && !it.is_avoided && !it.pods.is_empty();

@@ -38,7 +38,9 @@ pub(super) fn of(round: &mut Round, is_chosen: impl Fn(&SmolStr) -> bool) -> Vec
     let fleet = &round.fleet;
     let mut totals = vec![(0.0, 0.0); fleet.snapshot.pools.len()];
     for (position, node) in fleet.snapshot.nodes.iter().enumerate() {
-        if let Some((pool, price)) = fleet.pool_of(position).zip(node.price) {
+        // A node that is being replaced would count twice.
+        let stays = !fleet.is_moving[position] && !node.phase.is_leaving();
+        if let Some((pool, price)) = fleet.pool_of(position).zip(node.price.filter(|_| stays)) {
             totals[pool].0 += price.amount().as_f64();
             totals[pool].1 += pods::disruption_cost(node);
         }

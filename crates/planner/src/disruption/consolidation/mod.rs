@@ -79,7 +79,9 @@ impl Consolidation {
         }
         let later = self.later();
         let candidates = candidates::of(round, |name| later.contains(name));
-        self.prune(round, &candidates);
+        if self.prune(round, &candidates) {
+            return;
+        }
         let free: Vec<_> = candidates.iter().filter(|it| it.is_free).map(|it| it.node).collect();
         if round.within_budgets(&free, Underutilized).is_empty()
             || !self.throttle.admits(round, &free)
@@ -115,20 +117,24 @@ impl Consolidation {
         }
     }
 
-    /// Ends the campaigns that have no node left, or have been stuck for too long.
-    fn prune(&mut self, round: &mut Round, candidates: &[Candidate]) {
+    /// Ends the campaigns that have no node left, or have been stuck for too long. Says whether one was
+    /// in vain, which pauses its pools.
+    fn prune(&mut self, round: &mut Round, candidates: &[Candidate]) -> bool {
         let Round { fleet, history, .. } = round;
         let names: BTreeSet<_> = candidates.iter().map(|it| &fleet.node(it.node).name).collect();
         let period = fleet.policy.tariff.map(|tariff| tariff.period).unwrap_or_default();
         let longest = period.saturating_add(fleet.policy.patience.saturating_mul(3));
+        let mut was_in_vain = false;
         self.campaigns.retain_mut(|campaign| {
             campaign.nodes.retain(|name| names.contains(name));
             let goes_on = !campaign.nodes.is_empty() && fleet.since(campaign.last_step) < longest;
             if !goes_on && campaign.balance <= 0.0 {
-                campaign.pools.iter().for_each(|pool| history.undone(fleet, pool));
+                campaign.pools.iter().for_each(|pool| history.in_vain(fleet, pool));
+                was_in_vain = true;
             }
             goes_on
         });
+        was_in_vain
     }
 
     /// The next step of a campaign, with its position. Those that no longer pay are `given_up`.

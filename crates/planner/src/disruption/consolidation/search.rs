@@ -19,6 +19,8 @@ use crate::{Launch, Phase};
 const WORK: usize = 400_000;
 /// The part of one estimate's error that is expected of another with the same nodes.
 const SHARED_ERROR: f64 = 0.8;
+/// The part of its saving that a campaign gives up for a step that buys less ahead.
+const LEEWAY: f64 = 0.1;
 /// A cluster of any size gets so many.
 const LEAST_TRIALS: usize = 2;
 
@@ -32,8 +34,8 @@ pub(super) struct Finding {
 /// What the trial of a proposal has shown.
 struct Outcome {
     finding: Option<Finding>,
-    /// A part of the proposal that may do better.
-    variant: Option<Proposal>,
+    /// Parts of the proposal that may do better.
+    variants: Vec<Proposal>,
     /// What it saves beyond the tolls, or loses, if each pod has a place.
     gain: Option<f64>,
 }
@@ -68,11 +70,17 @@ impl<'a> Search<'a> {
         ground.vacate(nodes, Phase::Abandoned);
         let unbought: Vec<_> = unbought.iter().filter(|it| ground.offers(it)).cloned().collect();
         let earlier = (!unbought.is_empty()).then(|| ground.plan_with(&unbought).0);
-        let findings =
-            [ground.plan()].into_iter().chain(earlier).filter_map(|Trial { plan, .. }| {
-                let gain = self.gain(nodes, &plan.launches).filter(|_| plan.unplaced.is_empty())?;
-                Some(Finding { target: Target { retired: nodes.to_vec(), plan }, gain })
-            });
+        let may_buy = nodes.iter().all(|node| self.candidates[node].is_replaceable);
+        let trials = [ground.plan()]
+            .into_iter()
+            .chain(earlier)
+            .filter(|it| may_buy || it.plan.launches.is_empty());
+        let findings = trials.filter_map(|Trial { plan, .. }| {
+            // The evictions were weighed for the whole, and half of it may save nothing.
+            let gain = Some(self.price(nodes) - price_of(&plan.launches));
+            let gain = gain.filter(|gain| *gain > 0.0 && plan.unplaced.is_empty())?;
+            Some(Finding { target: Target { retired: nodes.to_vec(), plan }, gain })
+        });
         findings.max_by(|a, b| a.gain.total_cmp(&b.gain))
     }
 
@@ -104,7 +112,7 @@ impl<'a> Search<'a> {
             tried.insert(proposal.nodes.clone());
             let (nodes, hope): (BTreeSet<_>, _) =
                 (proposal.nodes.iter().copied().collect(), proposal.hope);
-            let Outcome { finding, variant, gain } = self.try_out(proposal, &ranking);
+            let Outcome { finding, variants, gain } = self.try_out(proposal, &ranking);
             // What the estimate has overlooked in these nodes, it has overlooked in other sets too.
             let error =
                 gain.map_or(0.0, |gain| (hope - gain).max(0.0) * SHARED_ERROR / count(nodes.len()));
@@ -116,7 +124,7 @@ impl<'a> Search<'a> {
             }
             best = finding.as_ref().map_or(best, |it| it.gain.max(best));
             findings.extend(finding);
-            open.extend(variant);
+            open.extend(variants);
         }
         findings.sort_by(|a, b| b.gain.total_cmp(&a.gain));
         findings
@@ -132,7 +140,7 @@ impl<'a> Search<'a> {
             nodes.retain(|node| !stranded.contains_key(node));
             self.verdicts.extend(stranded);
             let variant = (!nodes.is_empty()).then_some(Proposal { nodes, hope, is_sound });
-            return Outcome { finding: None, variant, gain: None };
+            return Outcome { finding: None, variants: Vec::from_iter(variant), gain: None };
         }
         let launches = &trial.plan.launches;
         let gain = self.gain(&nodes, launches);
@@ -144,26 +152,32 @@ impl<'a> Search<'a> {
                 .entry((launch.pool, Some(launch.offering.instance_type.clone())))
                 .or_default() += 1;
         }
-        let (retired, mut kept) = (BTreeSet::from_iter(&nodes), BTreeSet::new());
+        let (retired, mut kept) = (BTreeSet::from_iter(&nodes), Vec::new());
         for node in ranking.iter().rev().filter(|node| retired.contains(node)) {
             if let Some(left) = rebought.get_mut(&self.candidates[node].kind).filter(|it| **it > 0)
             {
                 *left -= 1;
-                kept.insert(*node);
+                kept.push(*node);
             }
         }
-        let rest: Vec<_> = nodes.iter().copied().filter(|node| !kept.contains(node)).collect();
-        let saving =
-            nodes.iter().map(|it| self.candidates[it].price).sum::<f64>() - price_of(launches);
+        let saving = self.price(&nodes) - price_of(launches);
         let net =
             |nodes: &[usize]| saving - nodes.iter().map(|it| self.candidates[it].toll).sum::<f64>();
-        Outcome {
-            gain: Some(net(&nodes)),
-            variant: (!kept.is_empty() && !rest.is_empty()).then(|| Proposal {
+        let variant = |kept: &[usize]| {
+            let kept = BTreeSet::from_iter(kept);
+            let rest: Vec<_> = nodes.iter().copied().filter(|node| !kept.contains(node)).collect();
+            (!kept.is_empty() && !rest.is_empty()).then(|| Proposal {
                 hope: net(&rest),
                 nodes: rest,
                 is_sound: true,
-            }),
+            })
+        };
+        Outcome {
+            gain: Some(net(&nodes)),
+            variants: [&kept[..], &kept[..kept.len() / 2]]
+                .into_iter()
+                .filter_map(variant)
+                .collect(),
             finding: gain
                 .map(|gain| Finding { target: Target { retired: nodes, plan: trial.plan }, gain }),
         }
@@ -186,6 +200,10 @@ impl<'a> Search<'a> {
         }
         let share = 1.0 - bought / pools.values().map(|(price, _)| price).sum::<f64>();
         pools.values().map(|(price, toll)| Some(price * share - toll).filter(|it| *it > 0.0)).sum()
+    }
+
+    fn price(&self, nodes: &[usize]) -> f64 {
+        nodes.iter().map(|node| self.candidates[node].price).sum()
     }
 
     /// The work of a trial that moves so many pods.
@@ -236,9 +254,11 @@ impl<'a> Search<'a> {
                 && self.fleet.pays_back(nodes, price_of(launches()))
         };
         let whole_pays = self.fleet.pays_back(&target.retired, price_of(&target.plan.launches));
-        let funds = balance + nodes.iter().map(|node| self.candidates[node].price).sum::<f64>();
+        let funds = balance + self.price(nodes);
+        let saving = balance + self.price(&target.retired) - price_of(&target.plan.launches);
+        let funds = if whole_pays { funds } else { 0.0 };
         let part = target
-            .step(&self.ground, nodes, if whole_pays { funds } else { 0.0 })
+            .step(&self.ground, nodes, funds, saving.max(0.0) * LEEWAY)
             .filter(|step| whole_pays || pays(step));
         part.or_else(|| Step::alone(&self.ground, nodes, &target.retired).ok().filter(pays))
     }
