@@ -1,5 +1,9 @@
 use anyhow::{Result, ensure};
 use hcloud_sim::{Architecture, Image, Resource, ResourceKind, ServerInfo};
+use karpenter_types::{NodeClaim, conditions};
+use kube::api::{Patch, PatchParams};
+use kube::{Api, ResourceExt};
+use serde_json::json;
 use testkit::SandboxConfig;
 
 use crate::cluster::{Cluster, class, deployment, only, pool};
@@ -19,6 +23,17 @@ async fn until_drift(cluster: &Cluster, expected: &str) -> Result<()> {
         Ok(())
     };
     cluster.until(&format!("the drift is {expected:?}"), check).await
+}
+
+/// Takes `Drifted` off the one claim. The operator must not be running.
+async fn forget_drift(cluster: &Cluster) -> Result<()> {
+    let claim = cluster.list::<NodeClaim>().await?.remove(0);
+    let mut list = claim.status.clone().unwrap_or_default().conditions;
+    conditions::remove(&mut list, "Drifted");
+    let patch = Patch::Merge(json!({"status": {"conditions": list}}));
+    let claims = Api::<NodeClaim>::all(cluster.sandbox.client());
+    claims.patch_status(&claim.name_any(), &PatchParams::default(), &patch).await?;
+    Ok(())
 }
 
 fn secret(token: &str) -> String {
@@ -141,13 +156,7 @@ async fn a_claim_with_karpenters_hashes_drifts_only_by_what_it_lagged_or_by_a_la
             .kubectl(&format!("annotate nodeclaims --all {version}={claim_hash} {no_class_hash}"))
             .await?;
         cluster.kubectl("label nodeclaims --all kubernetes.io/os-").await?;
-        let name = &cluster.hetzner().servers()[0].name;
-        let no_drift = r#"[{"op":"remove","path":"/status/conditions/4"}]"#;
-        _ = cluster
-            .kubectl(&format!(
-                "patch nodeclaim {name} --subresource=status --type=json -p {no_drift}"
-            ))
-            .await;
+        forget_drift(&cluster).await?;
         // The Go provider's status, and a snapshot that it has not seen.
         let stale = r#"{"status":{"resolvedImages":[{"architecture":"x86","imageID":2}]}}"#;
         cluster
