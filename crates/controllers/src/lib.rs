@@ -74,7 +74,7 @@ pub fn run(
         let loops = async {
             context.wait_until_listed().await;
             tracing::info!("listed the cluster; starting to act");
-            steering::lift_every_hold(context).await;
+            steering::start_afresh(context).await;
             tokio::join!(
                 provisioning::run(context),
                 steering::run(context),

@@ -3,17 +3,18 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use hcloud_sim::Simulator;
-use k8s_openapi::api::core::v1::{Event, Node, Pod};
+use k8s_openapi::api::core::v1::{Event, Node, Pod, Taint};
 use karpenter_types::NodeClaim;
-use kube::{Api, Resource};
+use kube::api::PostParams;
+use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use testkit::{Operator, OperatorCommand, Sandbox, SandboxConfig, eventually};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-/// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_mins(2);
+/// An eviction that a kill cuts short blocks its PodDisruptionBudget for two minutes.
+const PATIENCE: Duration = Duration::from_mins(3);
 const SHORT_TIMINGS: &str = "replan=1s,empty-grace=1s,min-drain=100ms,poll=200ms,delete-poll=200ms,\
     retry=200ms,retry-max=1s,action-poll=200ms,order-settles=3s,refused=1s,group-grace=500ms,audit=1s,\
     disruption=1h";
@@ -31,7 +32,7 @@ pub(crate) struct Cluster {
 }
 
 const WHOLE_MACHINE: u32 = 1000;
-static MACHINE: Semaphore = Semaphore::const_new(WHOLE_MACHINE as usize);
+pub(crate) static MACHINE: Semaphore = Semaphore::const_new(WHOLE_MACHINE as usize);
 
 impl Cluster {
     pub(crate) async fn start() -> Result<Self> {
@@ -157,6 +158,33 @@ impl Cluster {
         self.sandbox.control_plane().kubectl(&line.split(' ').collect::<Vec<_>>()).await
     }
 
+    /// Puts the taint `key:NoSchedule` on every Node or takes it off, and says how many that
+    /// changed. `kubectl taint` would undo what the operator writes at the same moment.
+    pub(crate) async fn set_taint(&self, key: &str, is_wanted: bool) -> Result<usize> {
+        let (api, mut changed) = (Api::<Node>::all(self.sandbox.client()), 0);
+        for mut node in self.list::<Node>().await? {
+            let taints = node.spec.get_or_insert_default().taints.get_or_insert_default();
+            if taints.iter().any(|taint| taint.key == key) != is_wanted {
+                taints.retain(|taint| taint.key != key);
+                let taint =
+                    Taint { key: key.into(), effect: "NoSchedule".into(), ..Taint::default() };
+                taints.extend(is_wanted.then_some(taint));
+                api.replace(&node.name_any(), &PostParams::default(), &node).await?;
+                changed += 1;
+            }
+        }
+        Ok(changed)
+    }
+
+    /// Waits until [`set_taint`](Self::set_taint) has changed a Node.
+    pub(crate) async fn until_taint_set(&self, key: &str, is_wanted: bool) -> Result<()> {
+        self.until(&format!("the taint {key} is changed"), async || {
+            ensure!(self.set_taint(key, is_wanted).await? > 0, "on no Node");
+            Ok(())
+        })
+        .await
+    }
+
     pub(crate) async fn list<K>(&self) -> Result<Vec<K>>
     where
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
@@ -172,7 +200,7 @@ impl Cluster {
     ) -> Result<T> {
         eventually(what, PATIENCE, check)
             .await
-            .map_err(|error| error.context(self.operator.log_tail()))
+            .map_err(|error| anyhow!("{error:#}\n{}", self.operator.log_tail()))
     }
 
     /// Waits until exactly `count` pods exist apart from DaemonSets', and all pods run.

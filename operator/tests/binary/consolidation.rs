@@ -90,12 +90,7 @@ async fn a_move_is_called_off_for_a_protected_pod_and_for_a_drain_that_stalls() 
     let gate = "startupTaints: [{key: gate, effect: NoSchedule}]";
     let cluster =
         dear("move-patience=15s", gate, &[&deployment("web", 1, "1500m", "")], 1, 1).await?;
-    let open_gate = async || {
-        cluster.until_shown("get nodes -o jsonpath={..taints}", "gate").await?;
-        let gated =
-            async || cluster.kubectl("taint nodes -l !karpenter.sh/initialized gate-").await;
-        cluster.until("the gate is lifted", gated).await
-    };
+    let open_gate = async || cluster.until_taint_set("gate", false).await;
     open_gate().await?;
     cluster.until_running(1).await?;
     let worst = watchdog::during(cluster.sandbox.client(), async {

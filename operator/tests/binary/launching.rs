@@ -61,13 +61,14 @@ async fn a_create_whose_answer_is_lost_is_adopted_even_if_the_first_look_fails()
 #[tokio::test]
 async fn a_server_that_appears_after_its_claim_was_deleted_is_not_leaked() -> Result<()> {
     let mut cluster = Cluster::with(SandboxConfig::default(), "order-settles=30s", &[]).await?;
-    cluster.hetzner().inject(on_create(Effect::DelayBefore { millis: 6000 }));
+    cluster.hetzner().inject(on_create(Effect::DelayBefore { millis: 12_000 }));
     // Without a group, whose deletion would make Hetzner refuse the late order.
     let class = class("placementGroupStrategy: none");
     cluster.apply(&[&class, &pool("default", "", ""), &deployment("web", 1, "1500m", "")]).await?;
     until_ordered(&cluster).await?;
     cluster.operator.kill();
     cluster.kubectl("delete deployments,nodeclaims --all --wait=false").await?;
+    cluster.until_running(0).await?;
     cluster.restart().await?;
     cluster.until_nodes(0).await?;
     let stats = cluster.hetzner().stats();

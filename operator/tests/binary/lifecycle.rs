@@ -20,7 +20,7 @@ async fn a_node_gets_its_claims_labels_and_taints_and_waits_for_its_startup_tain
     cluster.apply(&[&class(""), &pool("default", "", template), &pod]).await?;
     cluster.until_condition("nodeclaims", "Initialized", "Unknown StartupTaintsExist").await?;
     cluster.wait_a_while().await;
-    cluster.kubectl("taint nodes --all agent-").await?;
+    cluster.until_taint_set("agent", false).await?;
     cluster.until_running(1).await?;
     cluster.until_nodes(1).await?;
     cluster

@@ -166,7 +166,7 @@ async fn nodes_that_are_not_ours_count_as_room_and_are_left_alone() -> Result<()
     cluster.sandbox.configure_nodes(|nodes| nodes.foreign_servers_join = true);
     cluster.hetzner().add_server(ForeignServer::named("control-plane"))?;
     cluster.apply(&[robot, &class(""), &pool("default", "", "")]).await?;
-    cluster.kubectl("wait --for=create --for=condition=Ready node/control-plane").await?;
+    cluster.until_condition("node/control-plane", "Ready", "True KubeletReady").await?;
     cluster.wait_a_while().await;
 
     // No scheduler takes these, so only the planner can find that the two nodes hold them.

@@ -60,6 +60,7 @@ async fn it_logs_json_serves_probes_and_metrics_and_stops_cleanly() -> Result<()
 
 #[tokio::test]
 async fn it_refuses_a_rejected_token_and_waits_for_a_missing_crd() -> Result<()> {
+    let _share = crate::cluster::MACHINE.acquire().await?;
     let sandbox = Sandbox::start(SandboxConfig::default()).await?;
     let command = Operator::command(crate::BINARY);
     let refused = command.clone().env("HCLOUD_TOKEN", "not-the-token").start(&sandbox)?;

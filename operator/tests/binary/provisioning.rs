@@ -56,6 +56,7 @@ async fn the_cluster_buys_what_plan_prints_and_nothing_more_while_it_boots() -> 
         .collect();
     planned.sort();
     cluster.until_event("Nominated", "nodeclaim/default-").await?;
+    cluster.until_equal(|| cluster.servers(), planned.clone()).await?;
     cluster.wait_a_while().await;
     cluster.restart().await?;
     cluster.wait_a_while().await;

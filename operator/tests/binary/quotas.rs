@@ -146,8 +146,10 @@ async fn pods_move_to_the_next_pool_when_theirs_times_out_and_failing_claims_do_
     cluster.until_pending(6).await?;
     cluster.apply(&[&pools[0], &pools[1], &class("")]).await?;
     cluster.until_equal(|| cluster.orders().len(), 2).await?;
+    let created = || cluster.operator.logs().matches("created a claim").count();
+    cluster.until_equal(created, 6).await?;
     cluster.wait_a_while().await;
-    assert_eq!(cluster.operator.logs().matches("created a claim").count(), 6);
+    assert_eq!(created(), 6);
 
     // Only the heavy pool is refused from here on.
     cluster.kubectl("scale deployment web --replicas=0").await?;

@@ -50,7 +50,8 @@ async fn a_broken_image_costs_no_running_node_and_a_good_one_rolls_the_pool() ->
 
     cluster.sandbox.configure_nodes(|nodes| nodes.boot = Boot::Succeeds);
     cluster.apply(&[&version("26.04")]).await?;
-    cluster.retime(MOVES).await?;
+    cluster.apply(&[&BUDGET.replace("maxUnavailable: 0", "maxUnavailable: 2")]).await?;
+    cluster.retime(&format!("{MOVES},move-settling=3s")).await?;
     let rolled = watchdog::during(cluster.sandbox.client(), async {
         let images = || cluster.hetzner().servers().iter().map(|it| it.image).collect::<Vec<_>>();
         cluster.until_equal(images, [good; 4]).await?;

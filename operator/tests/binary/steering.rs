@@ -46,7 +46,7 @@ async fn until_held(cluster: &Cluster, expected: bool) -> Result<()> {
 
 #[tokio::test]
 async fn a_tight_plan_comes_true_although_its_nodes_join_one_by_one() -> Result<()> {
-    let cluster = Cluster::with(staggered(), "", &[]).await?;
+    let cluster = Cluster::alone(staggered(), "").await?;
     apply_puzzle(&cluster, 0).await?;
     cluster.until_running(12).await?;
     // A pod that is tried between two lifts loses its hint, and may cost one more node.
@@ -84,7 +84,7 @@ async fn every_pod_runs_when_nominations_are_erased_and_a_daemon_set_tolerates_n
         cluster.kubectl("scale deployment sand --replicas=0").await?;
         apply_puzzle(&cluster, 500).await?;
         // They arrive while the nodes start, and compete for the room that is kept for the agent.
-        until_held(&cluster, true).await?;
+        cluster.until_equal(|| cluster.operator.logs().contains(r#""registered""#), true).await?;
         cluster.kubectl("scale deployment sand --replicas=30").await?;
         cluster.until_running(42).await
     };

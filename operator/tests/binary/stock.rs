@@ -77,7 +77,7 @@ async fn orders_for_several_locations_at_once_give_one_server() -> Result<()> {
 
 #[tokio::test]
 async fn a_sold_out_type_is_asked_for_ever_more_seldom_and_bought_when_it_is_back() -> Result<()> {
-    let cluster = Cluster::with(SandboxConfig::default(), "sold-out=2s", &[]).await?;
+    let cluster = Cluster::with(SandboxConfig::default(), "sold-out=3s", &[]).await?;
     cluster.hetzner().set_stock("cx23", "*", Stock::SoldOut)?;
     let class = class("").replace("fsn1, nbg1, hel1", "fsn1");
     cluster
@@ -85,7 +85,7 @@ async fn a_sold_out_type_is_asked_for_ever_more_seldom_and_bought_when_it_is_bac
         .await?;
     cluster.until_event("FailedScheduling", "sold out").await?;
     cluster.until_equal(|| cluster.orders().len().min(3), 3).await?;
-    // The third pause is 8 s, and the first was 2.
+    // The third pause is 12 s, and the first was 3.
     cluster.wait_a_while().await;
     assert_eq!(cluster.orders().len(), 3);
     cluster.hetzner().set_stock("cx23", "*", Stock::InStock)?;

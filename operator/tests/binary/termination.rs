@@ -50,6 +50,7 @@ async fn a_drain_waits_for_budgets_annotations_and_volumes_and_survives_a_restar
          spec: {{attacher: csi.hetzner.cloud, nodeName: {node}, source: {{persistentVolumeName: data}}}}}}"
     );
     cluster.apply(&[&attachment]).await?;
+    cluster.until_shown("get pods -l app=agent -o jsonpath={..phase}", "Running").await?;
     cluster.kubectl(&format!("annotate pods -l app=web {NO_DISRUPTION}=true")).await?;
     cluster.kubectl(&format!("delete node {node} --wait=false")).await?;
     cluster.until_event("FailedDraining", NO_DISRUPTION).await?;
@@ -82,7 +83,7 @@ async fn a_drain_waits_for_budgets_annotations_and_volumes_and_survives_a_restar
 async fn a_termination_grace_period_overrides_a_disruption_budget() -> Result<()> {
     let web = deployment("web", 1, "1500m", "terminationGracePeriodSeconds: 1");
     let (cluster, node) =
-        running(&[&class(""), &pool("default", "", "terminationGracePeriod: 6s"), &web, BUDGET])
+        running(&[&class(""), &pool("default", "", "terminationGracePeriod: 15s"), &web, BUDGET])
             .await?;
     cluster.kubectl(&format!("delete nodeclaim {node} --wait=false")).await?;
     cluster.until_event("FailedDraining", "disruption budget").await?;

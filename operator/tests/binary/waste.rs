@@ -28,13 +28,13 @@ async fn a_type_that_is_smaller_than_promised_is_bought_once() -> Result<()> {
 #[tokio::test]
 async fn a_pool_whose_nodes_keep_turning_a_pod_away_stops_buying_for_it() -> Result<()> {
     let mut config = SandboxConfig::default();
-    config.nodes.ready_delay = std::time::Duration::from_secs(4);
+    config.nodes.ready_delay = std::time::Duration::from_secs(6);
     let cluster = Cluster::with(config, "", &[]).await?;
     cluster.apply(&[&one_pod()]).await?;
     // As user data that the pool knows nothing of would.
     let taint_every_node = async {
         loop {
-            _ = cluster.kubectl("taint nodes --all surprise:NoSchedule --overwrite").await;
+            _ = cluster.set_taint("surprise", true).await;
             tokio::time::sleep(std::time::Duration::from_millis(300)).await;
         }
     };
@@ -88,15 +88,9 @@ async fn an_order_in_flight_is_kept_and_counted_when_its_claim_and_class_are_edi
     let mut cluster = Cluster::with(config, "", &[]).await?;
     let other = |text: String| text.replace("name: default", "name: other");
     let spare = [other(class("")), other(pool("default", "", ""))];
-    cluster
-        .apply(&[
-            &class(""),
-            &pool("default", "weight: 9", ""),
-            &spare[0],
-            &spare[1],
-            &deployment("web", 1, "1500m", ""),
-        ])
-        .await?;
+    cluster.apply(&[&class(""), &pool("default", "weight: 9", ""), &spare[0], &spare[1]]).await?;
+    cluster.until_condition("nodepool/default", "Ready", "True Ready").await?;
+    cluster.apply(&[&deployment("web", 1, "1500m", "")]).await?;
     let is_ordered = async || {
         ensure!(cluster.servers().len() == 1, "not yet");
         Ok(())

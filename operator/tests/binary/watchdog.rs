@@ -7,12 +7,16 @@ use anyhow::Result;
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use karpenter_types::{NodeClaim, conditions};
+use kube::api::ListParams;
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
 
+const REPLACES: &str = "karpenter.hetzner.cloud/replaces";
+
 #[derive(Debug, Default)]
 pub(crate) struct Worst {
-    /// The most Nodes that were tainted at once, until their servers' deletion was asked for.
+    /// The most Nodes that were tainted at once, until their servers' deletion was asked for. A
+    /// replacement that is taken back before it has a pod disrupts nothing.
     pub disrupted: usize,
     /// The fewest ready pods that the app `web` had.
     pub ready: usize,
@@ -41,15 +45,18 @@ async fn watch(client: Client, work: impl Future<Output = Result<()>>) -> Result
             if !taints.any(|taint| taint.key == "karpenter.sh/disrupted") {
                 tainted.remove(&node.name_any());
             } else if tainted.insert(node.name_any()) {
-                let mut others = 0;
-                for name in tainted.iter().filter(|name| **name != node.name_any()) {
-                    let status = claims.get_opt(name).await.unwrap().and_then(|it| it.status);
+                let mut counted = 0;
+                for name in &tainted {
+                    let claim = claims.get_opt(name).await.unwrap();
+                    let status = claim.as_ref().and_then(|it| it.status.as_ref());
                     let is_there = status.is_some_and(|it| {
                         !conditions::is_true(&it.conditions, "InstanceTerminating")
                     });
-                    others += usize::from(is_there);
+                    let is_spare = claim.is_some_and(|it| it.annotations().contains_key(REPLACES))
+                        && !has_pods(&client, name).await;
+                    counted += usize::from((is_there || *name == node.name_any()) && !is_spare);
                 }
-                disrupted = disrupted.max(others + 1);
+                disrupted = disrupted.max(counted);
             }
         }
     };
@@ -82,4 +89,9 @@ async fn watch(client: Client, work: impl Future<Output = Result<()>>) -> Result
         done = work => done?,
     }
     Ok(Worst { disrupted, ready, stopped })
+}
+
+async fn has_pods(client: &Client, node: &str) -> bool {
+    let on_node = ListParams::default().fields(&format!("spec.nodeName={node}"));
+    !Api::<Pod>::all(client.clone()).list(&on_node).await.unwrap().items.is_empty()
 }

@@ -33,13 +33,15 @@ pub(super) struct Mover<'a> {
 impl Mover<'_> {
     pub(super) async fn close(&self, start: &Start, is_replaced: bool) -> Result<Outcome> {
         let Start { node: position, reason, saving } = *start;
-        let Some((mut claim, node)) = self.current(position).await? else {
+        let Some((claim, node)) = self.current(position).await? else {
             return Ok(Outcome::Done);
         };
         let closed = Closed::new(self.context, node).await?;
         if let Some(failure) = objection(&claim, &closed, reason) {
             return Ok(Outcome::CalledOff(failure));
         }
+        // The audit may have written to it meanwhile.
+        let Some((mut claim, _)) = self.current(position).await? else { return Ok(Outcome::Done) };
         self.context
             .set_condition(&mut claim, DISRUPTION_REASON, Status::True, reason.as_str(), "")
             .await?;

@@ -33,6 +33,8 @@ const TICK: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
 /// Claims that were created this close together are of one batch.
 const SAME_BATCH: Duration = Duration::from_secs(2);
+/// The longest that one watch is taken to be behind another.
+const WATCH_LAG: Duration = Duration::from_secs(10);
 
 pub(crate) async fn run(context: &Context) {
     tokio::join!(release_waves(context), daemons::run(context));
@@ -56,7 +58,6 @@ async fn release_waves(context: &Context) {
             })
             .collect();
         let Some(waited) = ready_at.values().min().copied().map(since) else { continue };
-        let is_usable = |node: &Node| node.labels().contains_key(keys::INITIALIZED);
         if waited < patience
             && !(held.iter().any(|node| is_usable(node))
                 && is_complete(context)
@@ -91,15 +92,27 @@ async fn release_waves(context: &Context) {
         tracing::info!(nodes = wave.len(), nominated, duration = ?lifting.elapsed(), "opened new nodes");
 
         // Until the watch shows the lifts, the same nodes would be steered for again.
-        let is_stale =
-            |node: &Node| is_held(node) && wave.iter().any(|each| each.uid() == node.uid());
-        let caught_up = async {
-            while context.nodes.find(is_stale).is_some() {
-                tokio::time::sleep(TICK).await;
-            }
-        };
-        _ = tokio::time::timeout(context.settings.retry, caught_up).await;
+        until_unheld(context, |node| wave.iter().any(|each| each.uid() == node.uid())).await;
     }
+}
+
+fn is_usable(node: &Node) -> bool {
+    node.labels().contains_key(keys::INITIALIZED)
+}
+
+async fn until_unheld(context: &Context, is_lifted: impl Fn(&Node) -> bool) {
+    let caught_up = async {
+        while context.nodes.find(|node| is_held(node) && is_lifted(node)).is_some() {
+            tokio::time::sleep(TICK).await;
+        }
+    };
+    _ = tokio::time::timeout(context.settings.hold / 10, caught_up).await;
+}
+
+/// For start-up: an earlier process's holds may have waited long enough.
+pub(crate) async fn start_afresh(context: &Context) {
+    lift_every_hold(context).await;
+    until_unheld(context, |_| true).await;
 }
 
 /// Whether every node that was ordered along with a held one is up too. The spread rules count only
@@ -112,9 +125,14 @@ fn is_complete(context: &Context) -> bool {
         .iter()
         .filter(|claim| objects::claim_provider_id(claim).is_some_and(|id| ids.contains(id)));
     let newest = held.map(|claim| created(&**claim)).max().unwrap_or(Timestamp::MIN);
+    // A wave is chosen from the Nodes, whose watch may be behind that of the claims.
+    let usable = context.nodes.state_filter(is_usable);
+    let usable: HashSet<_> = usable.iter().filter_map(|it| objects::node_provider_id(it)).collect();
     let is_awaited = |claim: &NodeClaim| {
+        let has_just_started = reached(claim, INITIALIZED).is_none_or(|at| since(at) < WATCH_LAG);
         deleted(claim).is_none()
-            && reached(claim, INITIALIZED).is_none()
+            && has_just_started
+            && !objects::claim_provider_id(claim).is_some_and(|id| usable.contains(id))
             && !objects::launch_has_failed(claim)
     };
     !claims

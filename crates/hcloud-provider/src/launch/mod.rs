@@ -13,7 +13,9 @@ mod stock;
 
 use cloud_provider::{Instance, LaunchError, Marks, ProviderError};
 use hcloud_api::{Error, Server};
+use jiff::{SignedDuration, Timestamp};
 use karpenter_types::NodeClaim;
+use kube::ResourceExt;
 
 pub(crate) use self::lanes::Lanes;
 pub(crate) use self::orders::Orders;
@@ -26,6 +28,8 @@ use crate::sizes::Room;
 use crate::{HcloudProvider, capacity, delete, failure, labels, ownership};
 
 const FAILED: &str = "LaunchFailed";
+/// A class that is applied along with its claim may be seen after it.
+const CLASS_MAY_LAG: SignedDuration = SignedDuration::from_secs(10);
 
 /// One try at launching a claim.
 struct Launch<'a> {
@@ -44,7 +48,13 @@ pub(crate) async fn launch(
     provider: &HcloudProvider,
     claim: &NodeClaim,
 ) -> Result<Instance, LaunchError> {
-    let class = provider.class(&claim.spec.node_class_ref.name)?;
+    let class = provider.class(&claim.spec.node_class_ref.name).map_err(|missing| {
+        let age = claim.creation_timestamp().map(|time| Timestamp::now().duration_since(time.0));
+        if age.is_some_and(|age| age < CLASS_MAY_LAG) {
+            return ProviderError::new("NodeClassNotFound", missing.to_string()).into();
+        }
+        missing
+    })?;
     let launch = Launch { provider, claim, class: &class };
     // Before anything else, so that no later trouble with the class or the stock discards a server.
     let earlier = if provider.orders.may_have_server(claim) {

@@ -136,8 +136,8 @@ impl Operation {
     pub(super) fn resume_all(fleet: &Fleet) -> Vec<Self> {
         let steps = leftovers::unfinished(fleet).into_iter();
         let resumed = steps.filter_map(|nodes| {
-            let mut operation =
-                Self::new(fleet, &nodes, fleet.node(*nodes.first()?).disrupted_for?, |_| 0.0);
+            let reason = nodes.iter().find_map(|&node| fleet.node(node).disrupted_for)?;
+            let mut operation = Self::new(fleet, &nodes, reason, |_| 0.0);
             operation.supply.resume(fleet, &nodes);
             Some(operation)
         });
