@@ -44,3 +44,16 @@ kind: RoleBinding
 metadata: {name: karpenter-hetzner, namespace: default}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: karpenter-hetzner}
 subjects: [{kind: ServiceAccount, name: karpenter-hetzner, namespace: kube-system}]
+---
+# For spec.bootstrap: the cluster's CA and address.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: karpenter-hetzner, namespace: kube-public}
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-info, kube-root-ca.crt], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: karpenter-hetzner, namespace: kube-public}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: karpenter-hetzner}
+subjects: [{kind: ServiceAccount, name: karpenter-hetzner, namespace: kube-system}]

@@ -16,6 +16,9 @@ pub(crate) struct Flags {
     /// The name under which this cluster's servers are labelled (required)
     #[arg(long, env, value_name = "NAME")]
     cluster_name: Option<String>,
+    /// Where a class's tokenSecretRef is read [default: the namespace of the service account or kubeconfig]
+    #[arg(long, env, value_name = "NAME")]
+    pod_namespace: Option<String>,
     /// The Hetzner Cloud API
     #[arg(long, env, value_name = "URL", default_value = hcloud_api::DEFAULT_ENDPOINT, hide_env_values = true)]
     hcloud_endpoint: String,
@@ -98,6 +101,7 @@ impl Flags {
         api.request_timeout = self.hcloud_api_timeout.unwrap_or(api.request_timeout);
         api.reserve_percent = self.hcloud_reserve_percent.unwrap_or(api.reserve_percent);
         let mut provider = hcloud_provider::Config::new(name);
+        provider.namespace = self.pod_namespace.clone().filter(|name| !name.is_empty());
         if let Some(limit) = self.network_server_limit {
             provider.network_server_limit = Some(limit).filter(|limit| *limit > 0);
         }
@@ -125,6 +129,7 @@ impl Flags {
             };
             **field = *value;
         }
+        provider.registration_timeout = controllers.registration_timeout;
         Ok(Settings { token, api, provider, controllers })
     }
 }

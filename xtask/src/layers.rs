@@ -12,7 +12,7 @@ const LAYERS: [&[&str]; 10] = [
     &["controllers"],
     &["operator-runtime"],
     &["planner"],
-    &["drift", "pricing-cache"],
+    &["drift", "pricing-cache", "node-bootstrap"],
     &["cloud-provider"],
     &["karpenter-types", "nodeclass-types"],
     &["scheduling-requirements", "hcloud-api"],
@@ -26,12 +26,13 @@ const STANDALONE: [&str; 5] =
 const HETZNER: &[&str] = &["hcloud-api", "nodeclass-types"];
 const IO: &[&str] = &["tokio", "hyper", "kube-client"];
 /// What else each crate must not know.
-const FORBIDDEN: [(&str, &[&[&str]]); 10] = [
+const FORBIDDEN: [(&str, &[&[&str]]); 11] = [
     ("drift", &[IO, &["k8s-openapi"]]),
     ("controllers", &[HETZNER]),
     ("operator-runtime", &[HETZNER, &["karpenter-types"]]),
     ("planner", &[HETZNER, IO]),
     ("pricing-cache", &[IO]),
+    ("node-bootstrap", &[IO, &["hcloud-api"]]),
     ("cloud-provider", &[HETZNER, IO]),
     ("karpenter-types", &[IO]),
     ("nodeclass-types", &[IO]),

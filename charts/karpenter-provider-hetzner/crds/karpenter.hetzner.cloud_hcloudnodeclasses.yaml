@@ -32,6 +32,72 @@ spec:
               The settings of new servers. A class without them is accepted, but cannot be
               used.
             properties:
+              bootstrap:
+                description: >-
+                  Has the operator write what joins a server to the cluster. When left out, the
+                  user data must do that.
+                properties:
+                  caHash:
+                    description: "The hash by which a node recognises the cluster's CA: what follows `sha256:` in kubeadm's join command, or `K10` in a k3s or RKE2 token. When left out, it is worked out."
+                    pattern: ^(sha256:)?[0-9a-f]{64}$
+                    type: string
+                  distribution:
+                    description: What the cluster was made with.
+                    enum:
+                    - kubeadm
+                    - k3s
+                    - rke2
+                    - talos
+                    type: string
+                  extraConfig:
+                    description: >-
+                      A YAML mapping to merge into the agent's `config.yaml`, or into kubeadm's
+                      JoinConfiguration.
+                    maxLength: 16384
+                    type: string
+                  server:
+                    description: >-
+                      The URL that nodes join, such as `https://10.0.0.2:6443`. RKE2 listens for them
+                      on port 9345. When left out, kubeadm takes the one in `kube-public/cluster-info`
+                      and Talos the one in its configuration.
+                    maxLength: 2048
+                    pattern: ^https://
+                    type: string
+                  tokenSecretRef:
+                    description: >-
+                      A join token for every node to share. When left out, each gets a short-lived
+                      one of its own, except with Talos, which keeps the one in its configuration.
+                    properties:
+                      key:
+                        description: Which entry of the Secret to read.
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        type: string
+                      namespace:
+                        description: The namespace that the Secret is in. When left out, it is the operator's.
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  version:
+                    description: >-
+                      The Kubernetes release to install, such as `v1.34.3` or `v1.34.3+k3s1`. When
+                      left out, it is the control plane's. It may not be newer than that.
+                    maxLength: 64
+                    pattern: ^v[0-9A-Za-z.+_-]+$
+                    type: string
+                required:
+                - distribution
+                type: object
+                x-kubernetes-validations:
+                - message: k3s and rke2 need server; add the URL that agents join
+                  rule: has(self.server) || self.distribution in ['kubeadm', 'talos']
+                - message: talos takes no extraConfig; put it in the worker configuration
+                  rule: "!has(self.extraConfig) || self.distribution != 'talos'"
+                - message: talos takes no caHash, as its configuration holds the CA; remove it
+                  rule: "!has(self.caHash) || self.distribution != 'talos'"
               enablePublicIPv4:
                 default: true
                 description: Whether servers get a public IPv4 address, which Hetzner charges for.
@@ -109,8 +175,9 @@ spec:
                     size(self.selector) > 0)
               kubelet:
                 description: >-
-                  The settings that the user data gives the kubelet. They only tell how much room
-                  a new node will have, and are not sent to it.
+                  The kubelet's settings, which tell how much room a new node will have. They are
+                  sent to it only with `bootstrap`. Otherwise they must say what the user data
+                  sets.
                 properties:
                   evictionHard:
                     additionalProperties:
@@ -140,7 +207,7 @@ spec:
                     - message: the keys must be among cpu, memory, ephemeral-storage, pid
                       rule: self.all(key, key in ['cpu', 'memory', 'ephemeral-storage', 'pid'])
                   maxPods:
-                    description: The most pods that a node runs. When left out, 110 is assumed.
+                    description: The most pods that a node runs. When left out, it is 110.
                     format: int32
                     maximum: 1024
                     minimum: 1
@@ -240,7 +307,10 @@ spec:
                 pattern: ^([0-9]{1,3}\.){3}[0-9]{1,3}/[0-9]{1,2}$
                 type: string
               userData:
-                description: "What a new server is given, unchanged, to join the cluster: a cloud-init file or a Talos machine configuration. Anyone who can read the class can read it, so prefer `userDataSecretRef`."
+                description: >-
+                  A cloud-init file or a Talos machine configuration. With `bootstrap` the join
+                  is merged into it, and otherwise it is sent unchanged. Anyone who can read the
+                  class can read it, so prefer `userDataSecretRef`.
                 type: string
               userDataSecretRef:
                 description: A Secret entry to use instead of `userData`. It is read at each launch.
@@ -280,13 +350,17 @@ spec:
               rule: >-
                 has(self.networkID) || has(self.networkSelector) || self.enablePublicIPv4 ||
                 self.enablePublicIPv6
+            - message: >-
+                the image family talos goes with the distribution talos, and only with that;
+                change one of the two
+              rule: "!has(self.bootstrap) || self.imageSelector.family == 'custom' || (self.imageSelector.family == 'talos') == (self.bootstrap.distribution == 'talos')"
           status:
             description: Whether what the class names exists in the Hetzner project.
             properties:
               conditions:
                 description: >-
                   The health of the class. It is `Ready` when `NetworkReady`, `LocationsReady`,
-                  `ResourcesReady`, `UserDataReady` and `ImagesReady` hold.
+                  `ResourcesReady`, `UserDataReady`, `BootstrapReady` and `ImagesReady` hold.
                 items:
                   properties:
                     lastTransitionTime:
@@ -329,6 +403,9 @@ spec:
                   - type
                   type: object
                 type: array
+              networkIPRange:
+                description: The addresses of the network, such as `10.0.0.0/16`.
+                type: string
               observedSizes:
                 description: >-
                   What Nodes of this class have really had. New servers are planned with these

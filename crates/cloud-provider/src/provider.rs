@@ -60,6 +60,10 @@ pub trait CloudProvider: Send + Sync {
     /// started. A machine from an earlier attempt is adopted.
     async fn launch(&self, claim: &NodeClaim) -> Result<Instance, LaunchError>;
 
+    /// Takes back what the machine of `claim` needed only to join, and updates `claim` if it
+    /// writes to that. It costs no request unless there is something to do.
+    async fn registered(&self, claim: &mut NodeClaim) -> Result<(), ProviderError>;
+
     /// Whether the machine of `claim` still exists. A "no" is certain; a "yes" may be stale.
     async fn exists(&self, claim: &NodeClaim) -> Result<bool, ProviderError>;
 

@@ -8,6 +8,30 @@ const FAMILY: &str = "imageSelector.family";
 const IMAGE: &str = "image.";
 const USER_DATA: [&str; 2] = ["userData", "userDataSecretRef"];
 
+const JOIN: [&str; 5] = [
+    "bootstrap.distribution",
+    "bootstrap.server",
+    "bootstrap.version",
+    "bootstrap.extraConfig",
+    "kubelet",
+];
+
+/// What the operator writes into a server's user data, but for the token and the CA's hash, which a
+/// node needs only once. It has no `Debug`, as it may hold secrets.
+#[derive(Clone, Default)]
+pub struct JoinSettings<'a> {
+    /// `None` if the operator writes nothing.
+    pub distribution: Option<&'a str>,
+    /// The URL to join.
+    pub server: Option<&'a str>,
+    /// The release, if it is pinned. A newer control plane alone replaces no node.
+    pub version: Option<&'a str>,
+    /// The user's further settings.
+    pub extra_config: Option<&'a str>,
+    /// Each of the kubelet's settings that the class names, as `name=value`.
+    pub kubelet: Vec<String>,
+}
+
 /// What a class gives each new server. It has no `Debug`, as user data holds secrets.
 #[derive(Clone, Default)]
 pub struct ClassSettings<'a> {
@@ -16,6 +40,8 @@ pub struct ClassSettings<'a> {
     /// The Secret that replaces it, as `namespace/name/key`. What the Secret holds does not count,
     /// so that a join token can be rotated.
     pub user_data_secret: Option<String>,
+    /// What is merged with either.
+    pub join: JoinSettings<'a>,
     /// The ids of the SSH keys.
     pub ssh_keys: Vec<u64>,
     /// Whether servers get a public IPv4 address.
@@ -49,6 +75,11 @@ impl ClassSettings<'_> {
         let fingerprint = Fingerprint::default()
             .with(USER_DATA[0], inline)
             .with(USER_DATA[1], &self.user_data_secret)
+            .with(JOIN[0], self.join.distribution)
+            .with(JOIN[1], self.join.server)
+            .with(JOIN[2], self.join.version)
+            .with(JOIN[3], self.join.extra_config)
+            .with(JOIN[4], &self.join.kubelet)
             .with("sshKeyIDs", &self.ssh_keys)
             .with("enablePublicIPv4", (!self.public_ipv4).then_some(false))
             .with("enablePublicIPv6", (!self.public_ipv6).then_some(false))
@@ -62,8 +93,8 @@ impl ClassSettings<'_> {
 
 impl Fingerprint {
     /// A class's hash of what its servers run at first boot, which decides their kubelet's settings.
-    pub fn user_data(&self) -> &str {
-        USER_DATA.iter().find_map(|field| self.get(field)).unwrap_or_default()
+    pub fn user_data(&self) -> String {
+        USER_DATA.iter().chain(&JOIN).filter_map(|field| self.get(field)).collect()
     }
 }
 
@@ -96,6 +127,7 @@ mod tests {
         ClassSettings {
             user_data: Some("ignored"),
             user_data_secret: Some("kube-system/join/data".into()),
+            join: JoinSettings::default(),
             ssh_keys: vec![2, 1],
             public_ipv4: false,
             public_ipv6: true,
@@ -137,6 +169,30 @@ mod tests {
             change(&mut class);
             assert_eq!(field(&class, 7, false).as_deref(), expected);
         }
+    }
+
+    #[test]
+    fn a_stored_hash_of_a_join_still_matches_and_decides_the_expected_size() {
+        let join = JoinSettings {
+            distribution: Some("k3s"),
+            server: Some("https://10.0.0.2:6443"),
+            version: Some("v1.34.3+k3s1"),
+            extra_config: Some("selinux: true"),
+            kubelet: vec!["maxPods=50".into()],
+        };
+        let joined = ClassSettings { join, ..class() };
+        let stored = "bootstrap.distribution=19f06aa44760ced0,bootstrap.extraConfig=6603873ba92c9226,\
+            bootstrap.server=576bb286e13e04b8,bootstrap.version=834ab7a73aac3715,\
+            enablePublicIPv4=099ea0e6675e5a38,image.arm=546201ca810396be,image.x86=3d5f0fd838606f1f,\
+            imageSelector.family=44073c44dce20a9a,kubelet=6f72cb6cb51fa448,\
+            sshKeyIDs=c1a20b6bd4b602a2,userDataSecretRef=9e32ccf198462354";
+        assert_eq!(joined.fingerprint().to_string(), stored);
+        assert_eq!(field(&joined, 7, false).as_deref(), Some("spec.bootstrap.distribution"));
+
+        let mut roomier = joined.clone();
+        roomier.join.kubelet.clear();
+        assert_ne!(roomier.fingerprint().user_data(), joined.fingerprint().user_data());
+        assert_eq!(class().fingerprint().user_data(), "9e32ccf198462354");
     }
 
     #[test]

@@ -21,7 +21,7 @@ mod server;
 
 use std::fmt;
 
-pub use class::{ClassSettings, ImageUse, of_class};
+pub use class::{ClassSettings, ImageUse, JoinSettings, of_class};
 pub use fingerprint::{Fingerprint, HASH_VERSION};
 pub use pool::{Inherited, PoolSettings, of_pool};
 pub use server::{ObservedServer, WantedServer};

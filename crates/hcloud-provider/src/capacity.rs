@@ -4,22 +4,15 @@ use std::collections::BTreeMap;
 
 use cloud_provider::convert::InvalidField;
 use hcloud_api::ServerType;
-use nodeclass_types::{HCloudNodeClassSpec, ImageFamily, Kubelet};
+use nodeclass_types::{HCloudNodeClassSpec, Kubelet};
 use scheduling_requirements::resources::{CPU, EPHEMERAL_STORAGE, MEMORY, PODS};
 use scheduling_requirements::{Quantity, Resources};
 
-const DEFAULT_MAX_PODS: i32 = 110;
 /// Unless a class says what its kubelet reserves, pods are never planned into this much memory.
 const LEAST_SYSTEM_MEMORY: Quantity = Quantity::from_mebibytes(300);
-/// The kubelet's default hard eviction thresholds.
-const THRESHOLDS: [(&str, &str, &str); 2] =
-    [(MEMORY, "memory.available", "100Mi"), (EPHEMERAL_STORAGE, "nodefs.available", "10%")];
-/// What Talos reserves on a worker by default.
-const TALOS_RESERVED: [(&str, Quantity); 3] = [
-    (CPU, Quantity::from_millis(50)),
-    (MEMORY, Quantity::from_mebibytes(384)),
-    (EPHEMERAL_STORAGE, Quantity::from_mebibytes(256)),
-];
+/// The eviction signals that take room from pods.
+const THRESHOLDS: [(&str, &str); 2] =
+    [(MEMORY, "memory.available"), (EPHEMERAL_STORAGE, "nodefs.available")];
 
 pub(crate) fn capacity(class: &HCloudNodeClassSpec, server_type: &ServerType) -> Resources {
     let mebibytes = match &class.vm_memory_overhead_percent {
@@ -29,8 +22,7 @@ pub(crate) fn capacity(class: &HCloudNodeClassSpec, server_type: &ServerType) ->
         // 1 to 2 % below what real servers of 4 to 32 GB report.
         None => 975.0 * server_type.memory - 150.0,
     };
-    let system_partitions =
-        if class.image_selector.family == ImageFamily::Talos { 5.0 } else { 1.0 };
+    let system_partitions = if class.is_talos() { 5.0 } else { 1.0 };
     let max_pods = class.kubelet.as_ref().and_then(|kubelet| kubelet.max_pods);
     Resources::from_iter([
         (CPU, Quantity::from_units(server_type.cores.into())),
@@ -39,7 +31,7 @@ pub(crate) fn capacity(class: &HCloudNodeClassSpec, server_type: &ServerType) ->
             EPHEMERAL_STORAGE,
             Quantity::from_units(whole((server_type.disk - system_partitions) * 1e9)),
         ),
-        (PODS, Quantity::from_units(max_pods.unwrap_or(DEFAULT_MAX_PODS).into())),
+        (PODS, Quantity::from_units(max_pods.unwrap_or(Kubelet::DEFAULT_MAX_PODS).into())),
     ])
 }
 
@@ -47,12 +39,11 @@ pub(crate) fn allocatable(
     class: &HCloudNodeClassSpec,
     capacity: &Resources,
 ) -> Result<Resources, InvalidField> {
-    let unset = Kubelet::default();
-    let kubelet = class.kubelet.as_ref().unwrap_or(&unset);
+    let kubelet = class.kubelet_in_effect();
     let mut reserved = amounts("systemReserved", &kubelet.system_reserved)?;
     reserved.add(&amounts("kubeReserved", &kubelet.kube_reserved)?);
-    for (resource, signal, default) in THRESHOLDS {
-        let text = kubelet.eviction_hard.get(signal).map_or(default, String::as_str);
+    for (resource, signal) in THRESHOLDS {
+        let text = kubelet.eviction_hard.get(signal).map_or("0", String::as_str);
         let amount = threshold(text, capacity.get(resource)).ok_or_else(|| {
             let problem = format_args!("{text:?} is not an amount such as 100Mi or 5%");
             InvalidField::new(format_args!("spec.kubelet.evictionHard.{signal}"), problem)
@@ -60,20 +51,16 @@ pub(crate) fn allocatable(
         reserved.add(&Resources::from_iter([(resource, amount)]));
     }
 
-    if !has_reservations(class) && class.image_selector.family == ImageFamily::Talos {
-        reserved.add(&Resources::from_iter(TALOS_RESERVED));
-    }
-    let mut allocatable = capacity.minus(&reserved);
-    leave_system_memory(class, capacity, &mut allocatable);
-    Ok(allocatable)
+    Ok(capacity.minus(&reserved))
 }
 
+/// Corrects what a Node has reported.
 pub(crate) fn leave_system_memory(
     class: &HCloudNodeClassSpec,
     capacity: &Resources,
     allocatable: &mut Resources,
 ) {
-    if !has_reservations(class) {
+    if !class.kubelet.as_ref().is_some_and(Kubelet::has_reservations) {
         let most = (capacity.get(MEMORY) - LEAST_SYSTEM_MEMORY).max(Quantity::ZERO);
         allocatable.set(MEMORY, allocatable.get(MEMORY).min(most));
     }
@@ -84,14 +71,6 @@ pub(crate) fn is_plausible(server_type: &ServerType, capacity: &Resources) -> bo
     let nominal = Quantity::from_mebibytes(whole(server_type.memory * 1024.0));
     capacity.get(CPU) == Quantity::from_units(server_type.cores.into())
         && (capacity.get(MEMORY) * 2 > nominal && capacity.get(MEMORY) <= nominal)
-}
-
-fn has_reservations(class: &HCloudNodeClassSpec) -> bool {
-    let maps = class
-        .kubelet
-        .iter()
-        .flat_map(|it| [&it.system_reserved, &it.kube_reserved, &it.eviction_hard]);
-    maps.flatten().next().is_some()
 }
 
 fn amounts(field: &str, listed: &BTreeMap<String, String>) -> Result<Resources, InvalidField> {

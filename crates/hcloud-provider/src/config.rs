@@ -11,12 +11,16 @@ use crate::ClusterName;
 pub struct Config {
     /// The name under which servers are labelled.
     pub cluster_name: ClusterName,
+    /// The namespace of a `tokenSecretRef` that names none. `None` is the Kubernetes client's.
+    pub namespace: Option<String>,
     /// How many servers a private network holds, if it is limited.
     pub network_server_limit: Option<u32>,
     /// How long after an unanswered order its server might still appear.
     pub order_settles: Duration,
     /// How long a server may take to start. One from a large snapshot takes minutes.
     pub start_timeout: Duration,
+    /// How long a server that has started may take to join, which its token must outlast.
+    pub registration_timeout: Duration,
     /// How long an offering is left alone after a first refusal. That doubles three times.
     pub sold_out_for: Duration,
     /// The first pause after any other refusal that will not pass by itself. It doubles six times.
@@ -34,6 +38,8 @@ impl Config {
     pub fn new(cluster_name: ClusterName) -> Self {
         Self {
             cluster_name,
+            namespace: None,
+            registration_timeout: Duration::from_mins(15),
             network_server_limit: Some(100),
             order_settles: Duration::from_mins(1),
             start_timeout: Duration::from_mins(20),

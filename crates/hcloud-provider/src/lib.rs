@@ -22,6 +22,7 @@ mod conformance;
 mod delete;
 mod failure;
 mod inventory;
+mod join_tokens;
 mod labels;
 mod launch;
 mod ownership;

@@ -30,6 +30,7 @@ use tokio::sync::{Notify, watch};
 use crate::class::{self, Class};
 use crate::delete::{self, Deletions};
 use crate::inventory::Inventory;
+use crate::join_tokens::{JoinTokens, TOKEN_UNAVAILABLE};
 use crate::launch::{Lanes, Orders, PlacementGroups, StockOuts};
 use crate::ownership::{self, Owner, Standing};
 use crate::price_list::LivePrices;
@@ -76,6 +77,7 @@ pub struct HcloudProvider {
     pub(crate) recheck: Trigger,
     pub(crate) inventory: Inventory,
     pub(crate) orders: Orders,
+    pub(crate) join_tokens: JoinTokens,
     pub(crate) lanes: Lanes,
     pub(crate) stock: StockOuts,
     pub(crate) quotas: Quotas,
@@ -124,6 +126,7 @@ impl HcloudProvider {
             recheck,
             inventory: Inventory::new(DEPARTURE_MEMORY),
             orders: Orders::new(&config, inherited),
+            join_tokens: JoinTokens::new(&clients.calls, &config),
             lanes: Lanes::new(),
             stock: StockOuts::new(config.sold_out_for),
             quotas: Quotas::new(),
@@ -316,11 +319,20 @@ impl CloudProvider for HcloudProvider {
         crate::launch::launch(self, claim).await
     }
 
+    async fn registered(&self, claim: &mut NodeClaim) -> Result<(), ProviderError> {
+        let retired = self.join_tokens.retire(claim).await;
+        retired.map_err(|error| ProviderError::new(TOKEN_UNAVAILABLE, error.to_string()))
+    }
+
     async fn exists(&self, claim: &NodeClaim) -> Result<bool, ProviderError> {
         delete::exists(self, claim).await
     }
 
     async fn delete(&self, claim: &NodeClaim) -> Result<Deletion, ProviderError> {
+        // No reason to keep paying for a server: the garbage collector deletes them too.
+        if let Err(error) = self.join_tokens.revoke(claim).await {
+            tracing::warn!(nodeclaim = claim.name_any(), %error, "cannot delete a join token");
+        }
         let deletion = delete::delete(self, claim).await?;
         if deletion == Deletion::Gone {
             self.orders.forget(claim);

@@ -56,7 +56,7 @@ impl Observation {
     fn of(node: &NodeSize) -> Option<Self> {
         Some(Self {
             image: conformance::image_of(node.claim)?,
-            user_data_hash: conformance::recorded(node.claim)?.user_data().to_owned(),
+            user_data_hash: conformance::recorded(node.claim)?.user_data(),
             ordered: node.claim.creation_timestamp()?.0,
             room: Room { capacity: node.capacity.clone(), allocatable: node.allocatable.clone() },
         })

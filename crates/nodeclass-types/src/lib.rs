@@ -17,6 +17,7 @@
 //!
 //! Doc comments on the resource's fields become the descriptions in [`crd()`].
 
+mod bootstrap;
 mod class;
 mod crd;
 mod kubelet;
@@ -29,6 +30,7 @@ mod user_data;
 
 use serde::{Deserialize, Deserializer};
 
+pub use crate::bootstrap::{Bootstrap, Distribution, TokenSecretRef};
 pub use crate::class::HCloudNodeClass;
 pub use crate::crd::crd;
 pub use crate::kubelet::Kubelet;

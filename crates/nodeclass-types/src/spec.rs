@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{
-    ImageFamily, ImageSelector, Kubelet, OverheadPercent, ResourceSelector, SecretKeyRef, UserData,
-    or_default,
+    Bootstrap, Distribution, ImageFamily, ImageSelector, Kubelet, OverheadPercent,
+    ResourceSelector, SecretKeyRef, UserData, or_default,
 };
 
 /// The settings of new servers.
@@ -26,6 +26,9 @@ use crate::{
 }, {
     "rule": "has(self.networkID) || has(self.networkSelector) || self.enablePublicIPv4 || self.enablePublicIPv6",
     "message": "a server cannot start without any address; add networkID or enable a public IP",
+}, {
+    "rule": "!has(self.bootstrap) || self.imageSelector.family == 'custom' || (self.imageSelector.family == 'talos') == (self.bootstrap.distribution == 'talos')",
+    "message": "the image family talos goes with the distribution talos, and only with that; change one of the two",
 }]))]
 pub struct HCloudNodeClassSpec {
     /// The Hetzner locations where servers may be created, such as `fsn1` or `hel1`.
@@ -91,15 +94,19 @@ pub struct HCloudNodeClassSpec {
     /// Whether servers get a public IPv6 network.
     #[serde(default = "enabled", rename = "enablePublicIPv6", deserialize_with = "or_enabled")]
     pub enable_public_ipv6: bool,
-    /// What a new server is given, unchanged, to join the cluster: a cloud-init file or a Talos
-    /// machine configuration. Anyone who can read the class can read it, so prefer `userDataSecretRef`.
+    /// Has the operator write what joins a server to the cluster. When left out, the user data must do that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bootstrap: Option<Bootstrap>,
+    /// A cloud-init file or a Talos machine configuration. With `bootstrap` the join is merged into
+    /// it, and otherwise it is sent unchanged. Anyone who can read the class can read it, so prefer
+    /// `userDataSecretRef`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user_data: Option<UserData>,
     /// A Secret entry to use instead of `userData`. It is read at each launch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user_data_secret_ref: Option<SecretKeyRef>,
-    /// The settings that the user data gives the kubelet. They only tell how much room a new node
-    /// will have, and are not sent to it.
+    /// The kubelet's settings, which tell how much room a new node will have. They are sent to it
+    /// only with `bootstrap`. Otherwise they must say what the user data sets.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kubelet: Option<Kubelet>,
     /// The percentage of a server's advertised memory that its operating system does not see, from
@@ -126,11 +133,18 @@ impl HCloudNodeClassSpec {
             placement_group_ids: Vec::new(),
             enable_public_ipv4: enabled(),
             enable_public_ipv6: enabled(),
+            bootstrap: None,
             user_data: None,
             user_data_secret_ref: None,
             kubelet: None,
             vm_memory_overhead_percent: None,
         }
+    }
+
+    /// Whether servers run Talos Linux.
+    pub fn is_talos(&self) -> bool {
+        self.image_selector.family == ImageFamily::Talos
+            || self.bootstrap.as_ref().is_some_and(|it| it.distribution == Distribution::Talos)
     }
 
     /// Whether servers have a public interface, which is all that a firewall filters.

@@ -19,6 +19,9 @@ pub struct HCloudNodeClassStatus {
     /// The network that `networkSelector` finds.
     #[serde(default, rename = "selectedNetworkID", skip_serializing_if = "Option::is_none")]
     pub selected_network_id: Option<i64>,
+    /// The addresses of the network, such as `10.0.0.0/16`.
+    #[serde(default, rename = "networkIPRange", skip_serializing_if = "Option::is_none")]
+    pub network_ip_range: Option<String>,
     /// The firewalls that `firewallSelectors` finds.
     #[serde(
         default,
@@ -39,7 +42,7 @@ pub struct HCloudNodeClassStatus {
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
     pub observed_sizes: Vec<ObservedSize>,
     /// The health of the class. It is `Ready` when `NetworkReady`, `LocationsReady`, `ResourcesReady`,
-    /// `UserDataReady` and `ImagesReady` hold.
+    /// `UserDataReady`, `BootstrapReady` and `ImagesReady` hold.
     #[serde(
         default,
         deserialize_with = "readable_conditions",

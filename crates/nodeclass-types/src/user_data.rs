@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Inline user data. It usually holds a join secret, so `Debug` hides it and there is no `Display`.
+/// Text for a server's first boot. It may hold a secret, so `Debug` hides it and there is no `Display`.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct UserData(String);

@@ -80,7 +80,7 @@ impl Drop for TemporaryPath {
 }
 
 /// Runs `command` to its end under a guardian and returns what it printed.
-pub(crate) fn run(command: &mut Command) -> Result<String> {
+pub fn run(command: &mut Command) -> Result<String> {
     let guardian = Guardian::start()?;
     guardian.adopt(command);
     let program = command.get_program().display().to_string();

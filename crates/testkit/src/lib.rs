@@ -30,7 +30,7 @@ mod web;
 pub use control_plane::ControlPlane;
 pub use eventually::eventually;
 pub use http::Method;
-pub use nodes::{Boot, NodeConfig, ZoneLabel};
+pub use nodes::{Boot, NodeConfig, ZoneLabel, user_data_text};
 pub use operator::{Operator, OperatorCommand};
 pub use sandbox::{CLUSTER_NAME, Sandbox, SandboxConfig};
 pub use web::Answer;

@@ -1,7 +1,9 @@
 //! The real binary, as users run it. The operator's tests use a real etcd, API server, scheduler
-//! and controller manager; Hetzner, the kubelets and the cloud controller manager are simulated.
+//! and controller manager; Hetzner, the kubelets and the cloud controller manager are simulated,
+//! but for one kubelet.
 #![allow(clippy::unwrap_used)]
 
+mod bootstrap;
 mod budget;
 mod classes;
 mod cluster;
@@ -16,6 +18,7 @@ mod plan;
 mod process;
 mod provisioning;
 mod quotas;
+mod real_kubelet;
 mod rollout;
 mod rules;
 mod sizes;

@@ -112,3 +112,40 @@
       bad: [{pods: "1"}, {Memory: 1Gi}]
     - {field: "{}", keyword: pattern, good: ["0", 100m, 1.5Gi, "1e3"], bad: ["", "-1", 10%, 1GB]}
     - {field: "{}", keyword: maxLength, good: [32], bad: [33]}
+
+- within: [HCloudNodeClass.spec]
+  checks:
+    - rule: the image family talos goes with
+      good:
+        - {bootstrap: {distribution: talos}}
+        - {bootstrap: {distribution: kubeadm}, imageSelector: {family: debian}}
+        - {bootstrap: {distribution: talos}, imageSelector: {family: custom, ids: [7]}}
+      bad: [{bootstrap: {distribution: kubeadm}}, {bootstrap: {distribution: talos}, imageSelector: {family: ubuntu}}]
+
+- within: [HCloudNodeClass.spec.bootstrap]
+  checks:
+    - keyword: required
+      with: &joining
+        imageSelector: {family: custom, ids: [7]}
+        bootstrap: {distribution: k3s, server: "https://a", version: v1, extraConfig: a, tokenSecretRef: {name: a, key: b}}
+      good: [{version: null, extraConfig: null, tokenSecretRef: null}]
+      bad: [{distribution: null}]
+    - {field: distribution, with: *joining, keyword: enum, good: [kubeadm, k3s, rke2], bad: [K3s, k0s]}
+    - {field: distribution, with: {bootstrap: {distribution: talos}}, keyword: enum, good: [talos], bad: [Talos]}
+    - {rule: need server, with: *joining, good: [{distribution: kubeadm, server: null}], bad: [{server: null}, {distribution: rke2, server: null}]}
+    - {rule: takes no extraConfig, with: *joining, good: [{distribution: talos, extraConfig: null}], bad: [{distribution: talos}]}
+    - rule: takes no caHash
+      with: *joining
+      good: [{caHash: &hash 0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef}]
+      bad: [{distribution: talos, extraConfig: null, caHash: *hash}]
+    - field: caHash
+      with: *joining
+      keyword: pattern
+      good: [*hash, "sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"]
+      bad: ["", abc]
+    - {field: server, with: *joining, keyword: pattern, good: ["https://10.0.0.2:6443"], bad: ["http://a", "10.0.0.2:6443"]}
+    - {field: server, with: *joining, keyword: maxLength, good: [2048], bad: [2049]}
+    - {field: version, with: *joining, keyword: pattern, good: [v1.34.3+k3s1], bad: [1.34.3, "v1 $(id)"]}
+    - {field: version, with: *joining, keyword: maxLength, good: [64], bad: [65]}
+    - {field: extraConfig, with: *joining, keyword: maxLength, good: [16384], bad: [16385]}
+    - {field: tokenSecretRef, with: *joining, keyword: required, good: [{namespace: a}], bad: [{name: null}, {key: null}]}

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use karpenter_types::NodeClaim;
-use karpenter_types::names::condition::LAUNCHED;
+use karpenter_types::names::condition::{LAUNCHED, REGISTERED};
 use kube::ResourceExt;
 use operator_runtime::control::Event;
 use scheduling_requirements::keys;
@@ -20,7 +20,7 @@ use self::orphans::Orphans;
 use self::template::Template;
 use crate::context::{Context, Result};
 use crate::objects::{self, claim_provider_id, deleted, label, reached};
-use crate::view;
+use crate::{lifecycle, view};
 
 const CONCURRENT_CLAIMS: usize = 8;
 
@@ -74,6 +74,9 @@ async fn check_claim(
         let message = "The machine has been deleted by someone else, so its claim is removed";
         context.publish(&claim, Event::warning("InstanceNotFound", message));
         return context.delete_claim(&claim, "garbage_collected").await;
+    }
+    if reached(&claim, REGISTERED).is_some() {
+        lifecycle::revoke_credentials(context, &mut claim).await;
     }
     let mut marks = context.provider.take_over(&claim).await;
     marks.annotations.extend(template.into_iter().flat_map(|it| it.missing_on(&claim)));

@@ -14,6 +14,7 @@ use karpenter_types::names::condition::{INITIALIZED, LAUNCHED, REGISTERED};
 use kube::ResourceExt;
 use operator_runtime::control::{Event, patch};
 
+pub(crate) use self::registration::revoke_credentials;
 use crate::context::{Context, Result};
 use crate::objects::{created, deleted, finalizer_patch, has_finalizer, reached, since};
 use crate::termination;

@@ -79,7 +79,16 @@ async fn register(context: &Context, claim: &mut NodeClaim, node: &Node) -> Resu
     tracing::info!(nodeclaim = claim.name_any(), node = node.name_any(), "registered");
     telemetry::node_created(claim);
     pool_status::record(context, claim, Outcome::Registered);
+    revoke_credentials(context, claim).await;
     Ok(())
+}
+
+/// A failure holds up nothing, and the audit calls it again.
+pub(crate) async fn revoke_credentials(context: &Context, claim: &mut NodeClaim) {
+    if let Err(error) = context.provider.registered(claim).await {
+        tracing::warn!(nodeclaim = claim.name_any(), reason = error.reason, "{error}");
+        context.publish(claim, Event::warning(error.reason, error.message));
+    }
 }
 
 /// One write, so that no pod can be bound between losing one taint and gaining the others.

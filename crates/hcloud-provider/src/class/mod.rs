@@ -1,10 +1,12 @@
 //! Keeps the status of each HCloudNodeClass, and reads from it whether the class can launch.
 
+mod bootstrap;
 mod finalizer;
 mod images;
 mod network;
 mod resolved;
 mod resources;
+mod secret;
 mod user_data;
 
 use std::sync::Arc;
@@ -16,14 +18,15 @@ use jiff::Timestamp;
 use karpenter_types::conditions::{self, Stamp, Status};
 use kube::{Api, Client, Resource, ResourceExt};
 use nodeclass_types::names::condition::{
-    IMAGES_READY, LOCATIONS_READY, NETWORK_READY, READY_INPUTS, RESOURCES_READY, USER_DATA_READY,
+    BOOTSTRAP_READY, IMAGES_READY, LOCATIONS_READY, NETWORK_READY, READY_INPUTS, RESOURCES_READY,
+    USER_DATA_READY,
 };
 use nodeclass_types::{HCloudNodeClass, HCloudNodeClassSpec, HCloudNodeClassStatus};
 use operator_runtime::control::{Event, Events, Mirror, OrGone, Queue, Retry, patch_status};
 use serde_json::json;
 
+pub(crate) use self::bootstrap::user_data_for;
 pub(crate) use self::resolved::{Class, not_ready, state};
-pub(crate) use self::user_data::user_data;
 use crate::HcloudProvider;
 
 /// A class that is not ready is checked again after this, then at doubling intervals.
@@ -80,6 +83,10 @@ pub(crate) async fn run(
         };
         if let Some(class) = new.filter(|new| old.map(version) != Some(version(new))) {
             provider.recheck.push(&class.name_any());
+            // It may name a group that has just been made.
+            if class.spec.as_ref().is_some_and(|spec| !spec.placement_group_ids.is_empty()) {
+                provider.groups.forget_listing();
+            }
         }
         let mut resolved = provider.resolved.lock();
         resolved.remove(&new.or(old).map(ResourceExt::name_any).unwrap_or_default());
@@ -169,6 +176,7 @@ async fn reconcile(
             "conditions": new.conditions,
             "resolvedImages": new.resolved_images,
             "selectedNetworkID": new.selected_network_id,
+            "networkIPRange": new.network_ip_range,
             "selectedFirewallIDs": Some(&new.selected_firewall_ids).filter(|ids| !ids.is_empty()),
             "selectedSSHKeyIDs": Some(&new.selected_ssh_key_ids).filter(|ids| !ids.is_empty()),
         });
@@ -189,11 +197,13 @@ async fn check(
     let (network, resources, user_data, images) = tokio::join!(
         network::find(hcloud, spec),
         resources::find(hcloud, spec),
-        user_data(&provider.kube, spec),
+        user_data::read(&provider.kube, spec),
         images::resolve(hcloud, &spec.image_selector),
     );
     let locations = network::check_locations(provider, spec, &network).await;
+    let bootstrap = bootstrap::check(provider, spec, &user_data).await;
     if let Ok(found) = &network {
+        status.network_ip_range = found.as_ref().map(|network| network.ip_range.clone());
         if let Some(network) = found {
             provider.quotas.saw_network(network);
         }
@@ -212,6 +222,7 @@ async fn check(
         (LOCATIONS_READY, locations),
         (RESOURCES_READY, resources.map(drop)),
         (USER_DATA_READY, user_data.map(drop)),
+        (BOOTSTRAP_READY, bootstrap),
         (IMAGES_READY, images.map(drop)),
     ]
 }

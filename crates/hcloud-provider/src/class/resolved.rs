@@ -1,7 +1,7 @@
 //! A class with what its last check found, in the form that launches use.
 
 use cloud_provider::{Annotations, ClassReadiness, LaunchError, NodeClassState, ProviderError};
-use drift::{ClassSettings, Fingerprint, HASH_VERSION};
+use drift::{ClassSettings, Fingerprint, HASH_VERSION, JoinSettings};
 use hcloud_api::{Architecture, FirewallId, ImageId, NetworkId, ServerType, SshKeyId};
 use ipnet::IpNet;
 use karpenter_types::conditions;
@@ -20,6 +20,7 @@ pub(crate) struct Class {
     pub state: NodeClassState,
     pub spec: HCloudNodeClassSpec,
     pub network: Option<NetworkId>,
+    pub network_ip_range: String,
     pub subnet: Option<IpNet>,
     /// None without a public interface: they filter only that, and would be refused.
     pub firewalls: Vec<FirewallId>,
@@ -41,6 +42,27 @@ fn merged<T: Ord>(named: &[i64], selected: &[i64], typed: fn(u64) -> T) -> Vec<T
     all.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 
+/// Only with `bootstrap` does `kubelet` reach a server.
+fn join_settings(spec: &HCloudNodeClassSpec) -> JoinSettings<'_> {
+    let Some(bootstrap) = &spec.bootstrap else { return JoinSettings::default() };
+    let kubelet = spec.kubelet.clone().unwrap_or_default();
+    let maps = [
+        ("systemReserved", kubelet.system_reserved),
+        ("kubeReserved", kubelet.kube_reserved),
+        ("evictionHard", kubelet.eviction_hard),
+    ];
+    let amounts = maps.into_iter().flat_map(|(field, amounts)| {
+        amounts.into_iter().map(move |(name, amount)| format!("{field}.{name}={amount}"))
+    });
+    JoinSettings {
+        distribution: Some(bootstrap.distribution.as_str()),
+        server: bootstrap.server.as_deref(),
+        version: bootstrap.version.as_deref(),
+        extra_config: bootstrap.extra_config.as_ref().map(UserData::expose),
+        kubelet: amounts.chain(kubelet.max_pods.map(|most| format!("maxPods={most}"))).collect(),
+    }
+}
+
 impl Class {
     /// `None` without a spec.
     pub(crate) fn new(class: &HCloudNodeClass) -> Option<Self> {
@@ -58,6 +80,7 @@ impl Class {
             uid: class.uid().unwrap_or_default(),
             state: state(class),
             network: spec.network_id.or(selected).map(|each| NetworkId(id(each))),
+            network_ip_range: status.network_ip_range.unwrap_or_default(),
             subnet: spec.subnet.as_ref().and_then(|range| range.parse().ok()),
             firewalls,
             ssh_keys: merged(&spec.ssh_key_ids, &status.selected_ssh_key_ids, SshKeyId),
@@ -75,6 +98,7 @@ impl Class {
         ClassSettings {
             user_data: spec.user_data.as_ref().map(UserData::expose),
             user_data_secret: secret.map(|it| format!("{}/{}/{}", it.namespace, it.name, it.key)),
+            join: join_settings(spec),
             ssh_keys: self.ssh_keys.iter().map(|key| key.0).collect(),
             public_ipv4: spec.enable_public_ipv4,
             public_ipv6: spec.enable_public_ipv6,

@@ -153,7 +153,7 @@ impl Launch<'_> {
         progress: &mut Progress,
     ) -> Result<Round, ProviderError> {
         let Self { provider, claim, class } = *self;
-        let user_data = class::user_data(&provider.kube, &class.spec).await.map_err(|finding| {
+        let user_data = class::user_data_for(provider, class, claim).await.map_err(|finding| {
             provider.recheck.push(&class.name);
             let error = finding.into_error();
             turn.pause_lane(error.clone(), provider.config.lasting_pauses());

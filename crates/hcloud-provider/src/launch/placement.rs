@@ -233,7 +233,7 @@ impl PlacementGroups {
     }
 
     /// For when a refusal has shown the listing to be wrong.
-    pub(super) fn forget_listing(&self) {
+    pub(crate) fn forget_listing(&self) {
         self.state.lock().listed_at = None;
     }
 

@@ -18,6 +18,7 @@ use tokio::{sync::Semaphore, task::JoinSet, time::sleep};
 use super::{
     Boot, CONCURRENCY, TICK, UNINITIALIZED_TAINT,
     fleet::{Fleet, Host, Stage},
+    user_data_text,
 };
 use crate::binaries::KUBERNETES_VERSION;
 
@@ -171,7 +172,7 @@ fn new_node(Host { server, config, .. }: &Host) -> Value {
     };
     let mut taints =
         vec![json!({"key": UNINITIALIZED_TAINT, "value": "true", "effect": "NoSchedule"})];
-    if server.user_data.contains(UNREGISTERED_TAINT) {
+    if user_data_text(&server.user_data).contains(UNREGISTERED_TAINT) {
         taints.push(json!({"key": UNREGISTERED_TAINT, "effect": "NoExecute"}));
     }
 

@@ -10,7 +10,9 @@ mod pods;
 
 use std::{sync::Arc, time::Duration};
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 pub use config::{Boot, NodeConfig, ZoneLabel};
+use flate2::read::GzDecoder;
 use hcloud_sim::Simulator;
 use kube::Client;
 use tokio::task::JoinSet;
@@ -48,6 +50,13 @@ impl Nodes {
         let outcome = self.tasks.lock().await.join_next().await;
         anyhow::anyhow!("the simulated nodes stopped: {outcome:?}")
     }
+}
+
+/// User data as a server reads it: the base64 of a gzip is unpacked.
+pub fn user_data_text(user_data: &str) -> String {
+    let packed = STANDARD.decode(user_data).unwrap_or_default();
+    let text = std::io::read_to_string(GzDecoder::new(&packed[..]));
+    text.unwrap_or_else(|_| user_data.to_owned())
 }
 
 /// Whether a request needs no retry: it worked, or its object has since changed or gone.

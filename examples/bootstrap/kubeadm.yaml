@@ -1,0 +1,31 @@
+# Workers for a kubeadm cluster. Apply ../rbac-join-tokens.yaml too.
+apiVersion: karpenter.hetzner.cloud/v1
+kind: HCloudNodeClass
+metadata:
+  name: default
+spec:
+  locations: [fsn1, nbg1, hel1]
+  networkID: 1 # your cluster's private network
+  imageSelector: {family: ubuntu, version: "24.04"}
+  bootstrap:
+    distribution: kubeadm
+    server: https://10.0.0.2:6443 # leave it out to take the one in kube-public/cluster-info
+  kubelet:
+    systemReserved: {cpu: 100m, memory: 300Mi}
+  # Optional, and merged with the join.
+  userData: |
+    #cloud-config
+    packages: [nfs-common]
+---
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata:
+  name: default
+spec:
+  template:
+    spec:
+      nodeClassRef: {group: karpenter.hetzner.cloud, kind: HCloudNodeClass, name: default}
+      requirements:
+        - {key: kubernetes.io/arch, operator: In, values: [amd64]}
+  limits:
+    cpu: "200"
