@@ -46,6 +46,7 @@ struct Campaign {
     versions: Vec<(SmolStr, u64)>,
     /// What its steps have saved so far.
     balance: f64,
+    has_bought: bool,
     started: Timestamp,
     last_step: Timestamp,
 }
@@ -155,6 +156,12 @@ impl Consolidation {
                 given_up.push(position);
                 return None;
             };
+            // Room that is paid for already gains nothing by waiting, and other pods would take it.
+            if campaign.has_bought
+                && let Some(step) = search.step_onto_bought(round, &finding, campaign.balance)
+            {
+                return Some((position, (finding.target, step)));
+            }
             Some((position, search.choose(round, vec![finding], campaign.balance)?))
         })
     }
@@ -187,6 +194,7 @@ impl Consolidation {
             total(&target.retired) - price_of(&target.plan.launches) + campaign.balance.min(0.0);
         campaign.balance += total(&step.nodes) - step.price();
         (campaign.unbought, campaign.versions) = (step.unbought.clone(), versions(fleet));
+        campaign.has_bought |= !step.replacements.is_empty();
         campaign.last_step = fleet.now;
         let share = saving / total(&target.retired);
         round.start(step, Underutilized, |node| price(node) * share.max(0.0));

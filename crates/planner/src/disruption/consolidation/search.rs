@@ -10,7 +10,7 @@ use super::candidates::Candidate;
 use super::proposals::{self, Proposal};
 use crate::disruption::fleet::Fleet;
 use crate::disruption::step::{Step, Target};
-use crate::disruption::timing::Effort;
+use crate::disruption::timing::{Effort, Queue};
 use crate::disruption::trial::{Ground, Trial, price_of};
 use crate::disruption::{Round, Verdict};
 use crate::{Launch, Phase};
@@ -243,6 +243,22 @@ impl<'a> Search<'a> {
             }
         }
         None
+    }
+
+    /// The next step of `finding` whatever the paid time, if it needs no purchase.
+    pub(super) fn step_onto_bought(
+        &self,
+        round: &Round,
+        finding: &Finding,
+        balance: f64,
+    ) -> Option<Step> {
+        let Queue { mut due, waiting, .. } =
+            self.fleet.queue(&finding.target.retired, Effort::Drain);
+        waiting.first()?;
+        due.extend(waiting.iter().map(|(node, _)| node));
+        due.retain(|node| self.candidates[node].is_free);
+        let nodes = round.within_budgets(&due, Underutilized);
+        self.step(&finding.target, &nodes, balance).filter(|step| step.replacements.is_empty())
     }
 
     /// A step must pay by itself, or else be part of a whole that does.
