@@ -32,7 +32,8 @@ metadata: {name: karpenter-hetzner}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: karpenter-hetzner}
 subjects: [{kind: ServiceAccount, name: karpenter-hetzner, namespace: kube-system}]
 ---
-# One of these for each namespace with a Secret that a node class names.
+# One of these for each namespace with a Secret that a node class names. In kube-system, list those
+# Secrets under resourceNames.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: karpenter-hetzner, namespace: default}

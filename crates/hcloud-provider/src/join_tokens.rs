@@ -7,7 +7,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use backon::{ConstantBuilder, Retryable};
 use jiff::Timestamp;
+use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use karpenter_types::NodeClaim;
@@ -32,6 +34,8 @@ pub(crate) enum Error {
          kube-system, or set tokenSecretRef ({0})"
     )]
     Forbidden(String),
+    #[error("cannot store a join token: {0}")]
+    Failed(String),
     #[error("cannot make or delete a join token: {0}")]
     Kube(#[from] Box<kube::Error>),
     #[error("cannot make a join token: {0}")]
@@ -81,7 +85,11 @@ impl JoinTokens {
         }
         let (token, secret) = self.create(group, Some(claim)).await?;
         let entry = format!("{}/{}", token.id(), secret.uid().unwrap_or_default());
-        if let Err(error) = self.record(claim, &entry).await {
+        let is_conflict =
+            |it: &kube::Error| matches!(it, kube::Error::Api(status) if status.is_conflict());
+        let record = (|| self.record(claim, &entry))
+            .retry(ConstantBuilder::new().with_delay(Duration::ZERO));
+        if let Err(error) = record.when(is_conflict).await {
             // If this fails too, nobody knows the token, and it goes with the claim.
             _ = self.delete(&entry).await;
             return Err(error.into());
@@ -149,9 +157,16 @@ impl JoinTokens {
         let params = PostParams { dry_run: owner.is_none(), ..PostParams::default() };
         match self.secrets.create(&params, &secret).await {
             Ok(created) => Ok((token, created)),
-            Err(kube::Error::Api(status)) if status.code == 403 => {
-                // An admission policy's message may quote the object.
-                Err(Error::Forbidden(status.message.replace(token.expose_secret(), "[redacted]")))
+            Err(kube::Error::Api(status)) => {
+                // An admission policy's message may quote the object, whose data is in base64.
+                let secret = token.expose_secret();
+                let encoded = json!(ByteString(secret.into()));
+                let spellings = [secret, encoded.as_str().unwrap_or(secret)];
+                let message = spellings
+                    .iter()
+                    .fold(status.message, |text, it| text.replace(it, "[redacted]"));
+                let is_refusal = [400, 403, 422].contains(&status.code);
+                Err(if is_refusal { Error::Forbidden(message) } else { Error::Failed(message) })
             }
             Err(error) => Err(error.into()),
         }

@@ -31,6 +31,17 @@ pub(crate) fn render(join: &Join) -> Result<String> {
     let ca = published("certificate-authority-data").and_then(|text| STANDARD.decode(text).ok());
     let hashes = join.ca_hashes(ca.as_deref(), authority::of_keys)?;
 
+    let mut extra = join.extra_config()?;
+    check(&extra, join)?;
+    let theirs = extra.items(&["nodeRegistration", "taints"]).iter().filter_map(kubelet::as_text);
+    let taints = join.taints_beside(&theirs.collect::<Vec<_>>())?;
+    // kubeadm refuses `value: 2`.
+    for flag in
+        extra.get_mut("nodeRegistration").into_iter().flat_map(|it| it.maps_in("kubeletExtraArgs"))
+    {
+        flag.set("value", flag.text(&["value"]).unwrap_or_default().into());
+    }
+
     let flags = join.kubelet_flags()?.map(|(name, value)| json!({"name": name, "value": value}));
     let mut config = Map::of(json!({
         "apiVersion": "kubeadm.k8s.io/v1beta4",
@@ -42,12 +53,10 @@ pub(crate) fn render(join: &Join) -> Result<String> {
         }},
         "nodeRegistration": {
             "name": join.node_name,
-            "taints": join.all_taints()?.iter().map(kubelet::as_object).collect::<Vec<_>>(),
+            "taints": taints.iter().map(kubelet::as_object).collect::<Vec<_>>(),
             "kubeletExtraArgs": flags,
         },
     }));
-    let extra = join.extra_config()?;
-    check(&extra, join)?;
     config.merge(extra, EXTRA_CONFIG)?;
 
     let setup = Setup {

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use nodeclass_types::Kubelet;
-use scheduling_requirements::{Effect, Taint, keys};
+use scheduling_requirements::{Effect, Quantity, Taint, keys};
 use serde_json::{Value, json};
 
 use crate::Join;
 use crate::error::{Field, REMOVE, Result};
+use crate::yaml::Node;
 
 pub(crate) const UNREGISTERED: &str = "karpenter.sh/unregistered";
 /// Each flag that the planner must know of, with its name in a class and in a kubelet's file.
@@ -17,9 +18,15 @@ pub(crate) const PLANNED: [(&str, &str); 4] = [
     ("max-pods", "maxPods"),
     ("system-reserved", "systemReserved"),
 ];
-/// These would hide the Node from its claim, or let pods on too early.
-const FIXED: [&str; 4] =
-    ["cloud-provider", "hostname-override", "provider-id", "register-with-taints"];
+/// These would hide the Node from its claim, let pods on too early, or take room unknown to the planner.
+const FIXED: [&str; 6] = [
+    "cloud-provider",
+    "hostname-override",
+    "provider-id",
+    "register-with-taints",
+    "reserved-cpus",
+    "pods-per-core",
+];
 
 /// Kubernetes' own labels that a kubelet may give its Node.
 const SELF_ASSIGNED: [&str; 6] =
@@ -40,6 +47,25 @@ impl Join<'_> {
         Ok(all)
     }
 
+    /// The same without `theirs`, the `key=value:effect` that the user's own settings have. A
+    /// kubelet does not start with a key and effect twice.
+    pub(crate) fn taints_beside(&self, theirs: &[String]) -> Result<Vec<Taint>> {
+        let mut ours = Vec::new();
+        for taint in self.all_taints()? {
+            match theirs.iter().find(|text| is_like(&taint, text)) {
+                None => ours.push(taint),
+                Some(text) if text.replace("=:", ":") == taint.to_string() => {}
+                Some(_) => {
+                    let key = format_args!("the taint {}", taint.key);
+                    return Err(
+                        Field("spec").clash(key, "remove it, as the pool gives it another value")
+                    );
+                }
+            }
+        }
+        Ok(ours)
+    }
+
     /// The settings that the planner uses. No map is empty, as an empty one would let in the
     /// cluster's or the distribution's own.
     pub(crate) fn kubelet(&self) -> Result<Kubelet> {
@@ -56,6 +82,13 @@ impl Join<'_> {
             }
             if amounts.is_empty() {
                 amounts.insert("cpu".into(), "0".into());
+            }
+        }
+        // The kubelet refuses an amount of zero, and takes `100.0%` at its word.
+        for level in kubelet.eviction_hard.values_mut() {
+            let is_whole = level.strip_suffix('%').is_some_and(|it| it.parse() == Ok(100.0));
+            if is_whole || level.parse() == Ok(Quantity::ZERO) {
+                *level = "0%".into();
             }
         }
         Ok(kubelet)
@@ -105,6 +138,19 @@ pub(crate) fn check_taint(field: Field, key: &str, taint: &str) -> Result<()> {
         return Err(field.clash(format_args!("{key}: {UNREGISTERED}"), REMOVE));
     }
     Ok(())
+}
+
+/// Whether `text`, as in `key=value:effect`, has the key and the effect of `taint`.
+pub(crate) fn is_like(taint: &Taint, text: &str) -> bool {
+    text.split(['=', ':']).next() == Some(&taint.key)
+        && text.rsplit(':').next() == Some(taint.effect.as_str())
+}
+
+/// A taint of the user's as `key=value:effect`.
+pub(crate) fn as_text(object: &Node) -> Option<String> {
+    let [key, value, effect] =
+        ["key", "value", "effect"].map(|part| object.as_map()?.text(&[part]));
+    Some(format!("{}={}:{}", key?, value.unwrap_or_default(), effect?))
 }
 
 pub(crate) fn as_object(taint: &Taint) -> Value {

@@ -20,33 +20,33 @@ pub(crate) fn render(join: &Join) -> Result<String> {
     let distribution = join.bootstrap()?.distribution;
     let name = distribution.as_str();
     let server = join.server()?.ok_or_else(|| SERVER.invalid("add the URL that agents join"))?;
+    let (own, config_path) = (join.own_cloud_config()?, format!("/etc/rancher/{name}/config.yaml"));
+    let mut extra = join.extra_config()?;
+    let mut their_taints = check(&extra, EXTRA_CONFIG, "")?;
+    let drop_ins = format!("{config_path}.d");
+    for (path, content) in files(&own).filter(|(path, _)| path.starts_with(&drop_ins)) {
+        let (field, within) =
+            (join.user_data_field(), format!("write_files: {}: ", path.display()));
+        let drop_in = yaml::read_one(content).unwrap_or_default();
+        their_taints.extend(check(&drop_in, field, &within)?);
+        if let Some(key) = [TAINTS, FLAGS].iter().find(|key| drop_in.get(&[key]).is_some()) {
+            return Err(field.clash(within + key, format_args!("write {key}+ to add to the list")));
+        }
+    }
+
     let mut config = Map::of(json!({
         "server": server,
         "token": token(join)?,
         "node-name": join.node_name,
-        TAINTS: join.all_taints()?.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        TAINTS: join.taints_beside(&their_taints)?.iter().map(ToString::to_string).collect::<Vec<_>>(),
         FLAGS: join.kubelet_flags()?.map(|(name, value)| format!("{name}={value}")),
     }));
-    let mut extra = join.extra_config()?;
-    check(&extra, EXTRA_CONFIG, "")?;
     for key in [TAINTS, FLAGS] {
         for more in [key, &format!("{key}+")].into_iter().filter_map(|key| extra.remove(key)) {
             config.list(key, EXTRA_CONFIG)?.extend_from_slice(more.one_or_many());
         }
     }
     config.merge(extra, EXTRA_CONFIG)?;
-
-    let (own, config_path) = (join.own_cloud_config()?, format!("/etc/rancher/{name}/config.yaml"));
-    let drop_ins = format!("{config_path}.d");
-    for (path, content) in files(&own).filter(|(path, _)| path.starts_with(&drop_ins)) {
-        let (field, within) =
-            (join.user_data_field(), format!("write_files: {}: ", path.display()));
-        let drop_in = yaml::read_one(content).unwrap_or_default();
-        check(&drop_in, field, &within)?;
-        if let Some(key) = [TAINTS, FLAGS].iter().find(|key| drop_in.get(&[key]).is_some()) {
-            return Err(field.clash(within + key, format_args!("write {key}+ to add to the list")));
-        }
-    }
     let setup = Setup {
         config_path: &config_path,
         config: &config,
@@ -90,13 +90,20 @@ fn release(join: &Join, distribution: Distribution) -> Result<String> {
     Ok(first)
 }
 
-fn check(config: &Map, field: Field, within: &str) -> Result<()> {
+/// Returns the taints in it.
+fn check(config: &Map, field: Field, within: &str) -> Result<Vec<String>> {
+    let mut taints = Vec::new();
     for (key, value) in config.entries() {
         let place = format!("{within}{key}");
         let mut values = value.one_or_many().iter().filter_map(Node::as_text);
         match key.trim_end_matches('+') {
             key if RESERVED.contains(&key) => return Err(field.clash(place, REMOVE)),
-            TAINTS => values.try_for_each(|taint| kubelet::check_taint(field, &place, taint))?,
+            TAINTS => {
+                for taint in values.flat_map(|text| text.split(',')) {
+                    kubelet::check_taint(field, &place, taint)?;
+                    taints.push(taint.to_owned());
+                }
+            }
             FLAGS => values.try_for_each(|flag| kubelet::check_flag(field, &place, flag))?,
             "node-label" => {
                 values.try_for_each(|label| kubelet::check_labels(field, &place, label))?;
@@ -104,5 +111,5 @@ fn check(config: &Map, field: Field, within: &str) -> Result<()> {
             _ => {}
         }
     }
-    Ok(())
+    Ok(taints)
 }

@@ -181,6 +181,11 @@ impl Config {
             }
         }
 
+        let unplanned = ["reservedSystemCPUs", "podsPerCore", "providerID"];
+        if let Some(key) = unplanned.iter().find(|key| kubelet.get(&[settings, key]).is_some()) {
+            return Err(field.clash(format_args!("{within}.{settings}.{key}"), REMOVE));
+        }
+
         let theirs = kubelet.get(&["extraArgs"]).and_then(Node::as_map);
         for (name, value) in theirs.into_iter().flat_map(Map::entries) {
             match (name, value.as_text().unwrap_or_default()) {
@@ -195,25 +200,20 @@ impl Config {
 
 fn add_taints(join: &Join, kubelet: &mut Map, settings: &str) -> Result<()> {
     let (field, ours) = (join.user_data_field(), join.all_taints()?);
-    let is_ours = |key: Option<&str>, effect: Option<&str>| {
-        ours.iter().any(|it| key == Some(&it.key) && effect == Some(it.effect.as_str()))
-    };
+    let is_ours = |text: &str| ours.iter().any(|taint| kubelet::is_like(taint, text));
     let flag = "register-with-taints";
     // The flag overrides the list.
     if let Some(theirs) = kubelet.get(&["extraArgs", flag]) {
         let theirs = theirs.one_or_many().iter().filter_map(Node::as_text);
-        let others = theirs.flat_map(|text| text.split(',')).filter(|it| {
-            !it.is_empty() && !is_ours(it.split(['=', ':']).next(), it.rsplit(':').next())
-        });
+        let others =
+            theirs.flat_map(|text| text.split(',')).filter(|it| !it.is_empty() && !is_ours(it));
         let all: Vec<_> =
             others.map(str::to_owned).chain(ours.iter().map(ToString::to_string)).collect();
         kubelet.map(&["extraArgs"], field)?.set(flag, all.join(",").into());
         return Ok(());
     }
     let list = kubelet.map(&[settings], field)?.list("registerWithTaints", field)?;
-    list.retain(|it| {
-        !it.as_map().is_some_and(|it| is_ours(it.text(&["key"]), it.text(&["effect"])))
-    });
+    list.retain(|it| !kubelet::as_text(it).is_some_and(|text| is_ours(&text)));
     list.extend(ours.iter().map(|taint| kubelet::as_object(taint).into()));
     Ok(())
 }

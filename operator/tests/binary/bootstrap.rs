@@ -84,7 +84,7 @@ async fn each_claim_has_a_token_of_its_own_until_it_has_joined_or_is_gone() -> R
     let none_is_left = async || {
         ensure!(cluster.list::<Secret>().await?.is_empty(), "a Secret");
         ensure!(
-            !cluster.kubectl("get nodeclaims -o json").await?.contains("join-tokens"),
+            !cluster.kubectl("get nodeclaims,nodes -o json").await?.contains("join-tokens"),
             "a note"
         );
         Ok(())
@@ -106,15 +106,15 @@ async fn each_claim_has_a_token_of_its_own_until_it_has_joined_or_is_gone() -> R
 async fn a_server_that_is_adopted_after_a_restart_keeps_its_token() -> Result<()> {
     let mut cluster = without_nodes("").await?;
     // The first order arrives only after the new process has sent a second, with a new token.
-    for millis in [15_000, 20_000] {
+    for millis in [20_000, 20_000] {
         cluster.hetzner().inject(Fault::once("POST", "/servers", Effect::DelayBefore { millis }));
     }
     let class = class(&format!("{K3S}, placementGroupStrategy: none"));
     cluster.apply(&[TOKEN_RIGHTS, &class, &claim("one", "requirements: []")]).await?;
-    cluster.until_shown("get nodeclaim one -o jsonpath={..annotations}", "join-tokens").await?;
+    cluster.until_equal(|| cluster.hetzner().faults().len(), 1).await?;
     let first = tokens(&cluster).await?.remove(0).1;
-    cluster.wait_a_while().await;
     cluster.restart().await?;
+    until_tokens(&cluster, 2).await?;
     cluster.until_condition("nodeclaim/one", "Launched", "True Launched").await?;
 
     let [server] = &cluster.hetzner().servers()[..] else { panic!("{:?}", cluster.servers()) };
@@ -142,6 +142,11 @@ async fn a_class_whose_join_cannot_be_written_says_why_and_orders_nothing() -> R
         .apply(&[&class(&shared), &pool("default", "", ""), &deployment("web", 1, "1", "")])
         .await?;
     cluster.until_event("BootstrapTokenUnavailable", "default/join does not exist").await?;
+
+    cluster
+        .apply(&[&class(&shared.replace("name: join", "namespace: kube-system, name: join"))])
+        .await?;
+    cluster.until_event("BootstrapTokenUnavailable", "kube-system/join may not be read").await?;
 
     let mut rng = fastrand::Rng::with_seed(0);
     let noise: String = (0..40_000).map(|_| rng.alphanumeric()).collect();

@@ -49,6 +49,7 @@ pub(super) async fn run(context: &Context, claim: &mut NodeClaim) -> Result<Step
             )
         }
         Err(LaunchError::Failed(error) | LaunchError::Unfinished(error)) => {
+            *claim = context.api().get(&claim.name_any()).await?;
             context
                 .set_condition(claim, LAUNCHED, Status::Unknown, error.reason, &error.message)
                 .await?;

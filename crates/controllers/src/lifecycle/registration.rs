@@ -54,6 +54,8 @@ pub(super) async fn run(context: &Context, claim: &mut NodeClaim) -> Result<Step
 }
 
 async fn register(context: &Context, claim: &mut NodeClaim, node: &Node) -> Result<()> {
+    // First, so that the Node inherits no note of them.
+    revoke_credentials(context, claim).await;
     let mut corrected = labels(claim.labels());
     context.provider.correct_labels(&mut corrected, &labels(node.labels()));
     let corrected: BTreeMap<_, _> =
@@ -79,7 +81,6 @@ async fn register(context: &Context, claim: &mut NodeClaim, node: &Node) -> Resu
     tracing::info!(nodeclaim = claim.name_any(), node = node.name_any(), "registered");
     telemetry::node_created(claim);
     pool_status::record(context, claim, Outcome::Registered);
-    revoke_credentials(context, claim).await;
     Ok(())
 }
 

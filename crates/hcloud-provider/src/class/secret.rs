@@ -12,6 +12,8 @@ pub(super) struct SecretField {
     pub not_found: &'static str,
     pub key_missing: &'static str,
     pub invalid: &'static str,
+    /// `None` counts it as a check that could not be made.
+    pub forbidden: Option<&'static str>,
     pub unchecked: &'static str,
 }
 
@@ -35,7 +37,12 @@ impl SecretField {
             return Err(problem(self.not_found, "is not a valid namespace and name"));
         }
         let secret = Api::<Secret>::namespaced(kube.clone(), namespace).get_opt(name).await;
-        let secret = secret.map_err(|error| unchecked(self.unchecked, error))?;
+        let secret = secret.map_err(|error| match (&error, self.forbidden) {
+            (kube::Error::Api(status), Some(reason)) if status.code == 403 => {
+                problem(reason, "may not be read; let the operator get it")
+            }
+            _ => unchecked(self.unchecked, error),
+        })?;
         let data = secret.ok_or_else(|| problem(self.not_found, "does not exist"))?.data;
         let value = data.and_then(|mut data| data.remove(key)).filter(|value| !value.0.is_empty());
         let value = value

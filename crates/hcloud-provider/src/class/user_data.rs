@@ -11,6 +11,7 @@ const SECRET: SecretField = SecretField {
     not_found: "UserDataSecretNotFound",
     key_missing: "UserDataKeyMissing",
     invalid: "UserDataInvalid",
+    forbidden: None,
     unchecked: "UserDataCheckFailed",
 };
 

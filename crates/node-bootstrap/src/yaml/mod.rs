@@ -94,6 +94,16 @@ impl Map {
         if let Node::Map(map) = self.0.get_mut(key)? { Some(map) } else { None }
     }
 
+    /// The mappings in the list under `key`.
+    pub(crate) fn maps_in(&mut self, key: &str) -> impl Iterator<Item = &mut Self> + use<'_> {
+        let items = if let Some(Node::List(items)) = self.0.get_mut(key) {
+            &mut items[..]
+        } else {
+            &mut []
+        };
+        items.iter_mut().filter_map(|item| if let Node::Map(map) = item { Some(map) } else { None })
+    }
+
     /// Returns what was there.
     pub(crate) fn set(&mut self, key: &str, value: Value) -> Option<Node> {
         self.0.insert(Scalar::text(key), value.into()).filter(|node| !node.is_null())

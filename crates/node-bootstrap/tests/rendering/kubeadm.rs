@@ -82,6 +82,11 @@ fn extra_config_adds_to_the_join_and_replaces_nothing() {
         ))
     };
     assert_eq!(flag("v", "2").config()["nodeRegistration"]["kubeletExtraArgs"][5]["value"], "2");
+    let number = extra("nodeRegistration: {kubeletExtraArgs: [{name: v, value: 2}]}");
+    assert_eq!(number.config(), flag("v", "2").config());
+    let repeated =
+        extra("nodeRegistration: {taints: [{key: team, value: shop, effect: NoSchedule}]}");
+    assert_eq!(repeated.config(), Case::new("kubeadm").config());
     flag("max_pods", "9").assert_refused(
         "max-pods clashes with what spec.bootstrap writes; set it in spec.kubelet.maxPods",
     );

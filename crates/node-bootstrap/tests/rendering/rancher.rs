@@ -97,3 +97,16 @@ fn neither_extra_config_nor_a_drop_in_can_undo_the_join() {
     drop_in("kubelet-arg: [v=2]").assert_refused("write kubelet-arg+");
     assert_eq!(drop_in("kubelet-arg+: [v=2]").file(2), "kubelet-arg+: [v=2]");
 }
+
+#[test]
+fn nothing_is_rendered_with_which_a_kubelet_would_not_start() {
+    let repeated =
+        |taint: &str| Case::new("k3s").with("extraConfig", format!("node-taint: ['{taint}']"));
+    assert_eq!(repeated("team=shop:NoSchedule").config(), Case::new("k3s").config());
+    repeated("a:NoSchedule,team=other:NoSchedule").assert_refused("the taint team clashes");
+    for off in ["0", "0Mi", "100.0%", "100%"] {
+        let case =
+            Case::new("k3s").with_kubelet(json!({"evictionHard": {"memory.available": off}}));
+        assert!(case.file(0).contains("memory.available<0%,"), "{off}");
+    }
+}

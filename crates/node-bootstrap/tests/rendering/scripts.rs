@@ -15,6 +15,7 @@ echo "${0##*/} $*" >>"$ROOT/calls"
 case "${0##*/} $*" in
   curl*private-networks) printf -- '- ip: 10.9.0.7\n  network_id: 420\n- alias_ips:\n  - 10.0.0.99\n  network_id: 42\n  ip: 10.0.0.5\n' ;;
   curl*get.*) echo 'echo "install $INSTALL_K3S_VERSION$INSTALL_RKE2_VERSION $INSTALL_RKE2_TYPE$*" >>"$ROOT/calls"' >"$ROOT/etc/karpenter/install.sh" ;;
+  curl*stable.txt) echo v1.37.2 >"$ROOT/etc/karpenter/stable" ;;
   "ip "*10.0.0.5) [ "$(grep -c '^ip ' "$ROOT/calls")" -lt 3 ] || echo '3: enp7s0    inet 10.0.0.5/32' ;;
   apt-get*) [ "$(grep -c '^apt-get' "$ROOT/calls")" -gt 1 ] ;;
 esac
@@ -113,6 +114,7 @@ fn kubeadm_gets_its_runtime_and_packages_and_leaves_no_token() {
     let calls = server.read("calls");
     let steps = [
         "containerd.io\n",
+        "/v1.36/deb/Release.key\n",
         "kubelet=1.34.3-* kubeadm=1.34.3-*\n",
         "apt-mark hold",
         "kubeadm join --config",

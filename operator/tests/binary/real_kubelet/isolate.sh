@@ -32,7 +32,7 @@ cat >/run/stubs/stub <<'END'
 case "${0##*/} $*" in
   curl*private-networks) printf -- '- ip: 10.0.0.5\n  network_id: 1\n' ;;
   curl* | apt-*) exit 1 ;;
-  "systemctl enable --now containerd")
+  "systemctl restart containerd")
     setsid containerd >/var/log/containerd.log 2>&1 &
     until [ -S /run/containerd/containerd.sock ]; do kill -0 $! || exit 1; sleep 0.1; done ;;
   "systemctl restart kubelet" | "systemctl start kubelet")
