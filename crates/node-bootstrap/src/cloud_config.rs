@@ -27,7 +27,7 @@ pub(crate) struct Setup<'a> {
 impl Join<'_> {
     pub(crate) fn own_cloud_config(&self) -> Result<Map> {
         let (field, text) = (self.user_data_field(), trimmed(self.user_data.unwrap_or_default()));
-        if !text.is_empty() && text.split(['\r', '\n']).next().map(str::trim_end) != Some(HEADER) {
+        if !text.is_empty() && !is_cloud_config(text) {
             return Err(field.invalid(format_args!(
                 "only a cloud-config can be merged with the join; start it with the line {HEADER}"
             )));
@@ -58,6 +58,13 @@ impl Join<'_> {
         all.merge(own, field)?;
         Ok(format!("{HEADER}\n{}", yaml::write(&all)))
     }
+}
+
+/// The header is written anew, so comments may precede it unless they make the text something else.
+fn is_cloud_config(text: &str) -> bool {
+    let is_preamble = |line: &&str| line.is_empty() || line.starts_with('#') || *line == "---";
+    let mut preamble = text.split(['\r', '\n']).map(str::trim_end).take_while(is_preamble);
+    !text.starts_with("#!") && !text.starts_with("## template") && preamble.any(|it| it == HEADER)
 }
 
 /// The path and content of each file that a cloud-config writes.

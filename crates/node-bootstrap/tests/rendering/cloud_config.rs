@@ -57,6 +57,7 @@ fn a_file_gives_the_same_result_however_it_was_saved() {
             format!("\u{feff}{clean}"),
             clean.replace('\n', "\r\n"),
             clean.replace('\n', "\r"),
+            format!("# For workers\n---\n{clean}"),
             format!("\n\n{clean}\n\n"),
             clean.replacen('\n', "  \n", 1),
             format!("{clean}...\n---\n"),
