@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use tokio::time::{Instant, sleep};
 
-const PAUSE: Duration = Duration::from_millis(100);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 /// Calls `check` until it returns `Ok`, and returns that value.
 ///
@@ -33,6 +34,7 @@ pub async fn eventually<T>(
 ) -> Result<T> {
     let deadline = Instant::now() + timeout;
     let mut last_seen = anyhow!("nothing, as the first check never finished");
+    let mut began = Instant::now();
     while let Ok(outcome) = tokio::time::timeout_at(deadline, check()).await {
         match outcome {
             Ok(value) => return Ok(value),
@@ -41,7 +43,9 @@ pub async fn eventually<T>(
         if Instant::now() >= deadline {
             break;
         }
-        sleep(PAUSE).await;
+        // A check that runs kubectl would otherwise take a core from what it waits for.
+        sleep((began.elapsed() * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
+        began = Instant::now();
     }
     Err(anyhow!(
         "timed out after {timeout:?} waiting until {description}; last seen: {last_seen:#}"

@@ -201,7 +201,7 @@ async fn every_example_launches_a_server_with_its_join() -> Result<()> {
     }
     assert_eq!(tokens(&cluster).await?.len(), 3);
 
-    cluster.kubectl("delete nodepool default").await?;
+    cluster.kubectl("delete nodepools,nodeclaims --all --timeout=2m").await?;
     cluster
         .kubectl(&format!("apply -f {}", crate::plan::example("both-architectures.yaml")))
         .await?;

@@ -57,6 +57,7 @@ impl ControlPlane {
         let mut child = command
             .args(arguments)
             .env_clear()
+            .env("GOGC", "800")
             .env("KUBECONFIG", &self.kubeconfig)
             // Keeps the user's preferences out, and the discovery cache out of the user's home.
             .env("HOME", self.folder.path())

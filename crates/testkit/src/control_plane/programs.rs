@@ -93,7 +93,8 @@ impl Launcher<'_> {
 
     fn spawn(&self, program: &str, configure: impl FnOnce(&mut Command)) -> Result<Process> {
         let mut command = Command::new(self.binaries.join(program));
-        configure(command.env_clear().current_dir(self.folder));
+        // Collecting garbage less often saves much of the time that a start takes.
+        configure(command.env_clear().env("GOGC", "300").current_dir(self.folder));
         Process::spawn(program, &mut command, self.log_dir)
     }
 }
