@@ -1,18 +1,4 @@
-//! Whether a node still is what its pool and class would launch, and which field says no.
-//!
-//! What cannot be read back from a server is recorded at launch as a [`Fingerprint`]. What can is
-//! compared directly, by [`WantedServer::drift`]. Everything here is a plain value.
-//!
-//! ```
-//! use drift::{PoolSettings, Reason};
-//!
-//! let mut pool = PoolSettings { taints: vec!["gpu:NoSchedule".into()], ..PoolSettings::default() };
-//! let on_the_claim = pool.fingerprint().to_string();
-//!
-//! pool.taints.clear();
-//! let drift = drift::of_pool(&on_the_claim, &pool.fingerprint()).unwrap();
-//! assert_eq!((drift.reason, &*drift.field), (Reason::NodePool, "spec.template.spec.taints"));
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod class;
 mod fingerprint;

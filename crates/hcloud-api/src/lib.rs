@@ -1,26 +1,4 @@
-//! A typed client for the Hetzner Cloud API.
-//!
-//! [`Client`] pages through lists, retries reads, leaves part of the project's rate limit to
-//! its other clients, and polls the actions of all its callers together.
-//! It never repeats a write: after a failed one,
-//! [`Error::may_have_taken_effect`] tells whether to look before trying again. The token, user data
-//! and root passwords reach no error and no `Debug` output.
-//!
-//! ```
-//! use hcloud_api::{Client, Config, LabelSelector, Token};
-//!
-//! async fn count_workers(token: Token) -> Result<usize, Box<dyn std::error::Error>> {
-//!     let client = Client::new(token, Config::default())?;
-//!     let workers = LabelSelector::new().equals("role", "worker")?;
-//!     Ok(client.list_servers(&workers).await?.len())
-//! }
-//!
-//! // A recorded price list needs no token.
-//! let catalog = hcloud_api::recorded::server_types()?;
-//! let cx53 = catalog.iter().find(|server_type| server_type.name == "cx53").unwrap();
-//! assert_eq!(cx53.price_in("fsn1").unwrap().price_hourly.net.to_string(), "0.0473");
-//! # Ok::<(), serde_json::Error>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod calls;
 mod client;

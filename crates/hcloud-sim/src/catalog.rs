@@ -10,7 +10,7 @@ use crate::{
     refusal::Refusal,
 };
 
-const RECORDED: &str = include_str!("../../hcloud-api/data/server_types.json");
+const RECORDED: &str = include_str!("../data/server_types.json");
 const VAT_PERCENT: f64 = 19.0;
 
 /// The size of a server.

@@ -1,24 +1,4 @@
-//! The NodePool and NodeClaim resources of `karpenter.sh/v1`, without a client.
-//!
-//! The schemas equal Karpenter's, so existing manifests and stored objects read as they are. Reading
-//! applies the defaults that the API server would, and writing never produces `null`.
-//!
-//! ```
-//! use karpenter_types::NodePool;
-//!
-//! let pool: NodePool = serde_json::from_value(serde_json::json!({
-//!     "metadata": {"name": "default"},
-//!     "spec": {"template": {"spec": {
-//!         "nodeClassRef": {"group": "karpenter.hetzner.cloud", "kind": "HCloudNodeClass", "name": "default"},
-//!         "requirements": [{"key": "kubernetes.io/arch", "operator": "In", "values": ["arm64"]}],
-//!     }}},
-//! }))?;
-//! assert_eq!(pool.spec.template.spec.expire_after.to_string(), "720h");
-//! assert_eq!(pool.spec.disruption.budgets[0].nodes, "10%");
-//! # Ok::<(), serde_json::Error>(())
-//! ```
-//!
-//! Doc comments on the resources' fields become the descriptions in [`crds`].
+#![doc = include_str!("../README.md")]
 
 pub mod conditions;
 mod crd;

@@ -1,21 +1,4 @@
-//! The HCloudNodeClass resource of `karpenter.hetzner.cloud/v1`, without a client.
-//!
-//! A class holds what Hetzner needs to know to create a server. Reading applies the defaults that
-//! the API server would, and writing never produces `null`.
-//!
-//! ```
-//! use nodeclass_types::{HCloudNodeClass, HCloudNodeClassSpec, ImageFamily};
-//!
-//! let mut spec = HCloudNodeClassSpec::new(vec!["hel1".into()], 1, ImageFamily::Ubuntu);
-//! spec.user_data = Some("join --token s3cret".into());
-//! let class = HCloudNodeClass::new("default", spec);
-//!
-//! assert_eq!(serde_json::to_value(&class)?["spec"]["placementGroupStrategy"], "spread");
-//! assert!(!format!("{class:?}").contains("s3cret"));
-//! # Ok::<(), serde_json::Error>(())
-//! ```
-//!
-//! Doc comments on the resource's fields become the descriptions in [`crd()`].
+#![doc = include_str!("../README.md")]
 
 mod bootstrap;
 mod class;

@@ -1,18 +1,4 @@
-//! The vocabulary of Kubernetes scheduling, as plain values: label [`Requirements`], [`Taint`]s
-//! and exact resource [`Quantity`]s.
-//!
-//! ```
-//! use scheduling_requirements::{Labels, Operator, Quantity, Requirement, Requirements};
-//!
-//! let mut wanted = Requirements::default();
-//! wanted.add("cores", Requirement::new(Operator::Gt, ["2"])?);
-//! wanted.add("cores", Requirement::new(Operator::NotIn, ["8"])?);
-//! assert!(wanted.matches(&Labels::from([("cores".into(), "4".into())])));
-//! assert!(!wanted.matches(&Labels::from([("cores".into(), "8".into())])));
-//!
-//! assert_eq!("1.5Gi".parse::<Quantity>()?, "1536Mi".parse()?);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 pub mod keys;
 mod quantity;
