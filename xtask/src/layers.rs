@@ -22,6 +22,9 @@ const DEVELOPMENT: [&str; 3] = ["hcloud-sim", "testkit", "xtask"];
 /// Other controllers import these, so each brings in no other crate of ours.
 const STANDALONE: [&str; 5] =
     ["drift", "hcloud-api", "nodeclass-types", "scheduling-requirements", "pricing-cache"];
+/// Shows that these can be used without the rest.
+const EXAMPLE: (&str, [&str; 3]) =
+    ("node-prices", ["hcloud-api", "pricing-cache", "scheduling-requirements"]);
 
 const HETZNER: &[&str] = &["hcloud-api", "nodeclass-types"];
 const IO: &[&str] = &["tokio", "hyper", "kube-client"];
@@ -42,7 +45,7 @@ const FORBIDDEN: [(&str, &[&[&str]]); 11] = [
 
 pub(crate) fn run() -> Result<()> {
     let mut faults = Vec::new();
-    for name in LAYERS.concat() {
+    for name in LAYERS.concat().into_iter().chain([EXAMPLE.0]) {
         let tree = dependencies(name)?;
         let banned = banned(name).into_iter().filter(|other| tree.contains(*other));
         faults.extend(banned.map(|other| format!("{name} must not depend on {other}")));
@@ -56,6 +59,9 @@ fn banned(name: &str) -> BTreeSet<&'static str> {
     let row = LAYERS.iter().position(|row| row.contains(&name));
     let ours = match row.filter(|_| !STANDALONE.contains(&name)) {
         Some(row) => LAYERS[..=row].concat(),
+        None if name == EXAMPLE.0 => {
+            LAYERS.concat().into_iter().filter(|other| !EXAMPLE.1.contains(other)).collect()
+        }
         None => LAYERS.concat(),
     };
     let others =
