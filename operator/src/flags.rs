@@ -7,9 +7,16 @@ use anyhow::{Context, anyhow};
 use clap::builder::BoolishValueParser;
 use controllers::{MinValuesPolicy, Policy, PreferencePolicy};
 use hcloud_api::Token;
+use hcloud_provider::TokenFile;
 use operator_runtime::logging::Level;
+use operator_runtime::{LeaseSettings, Liveness};
+
+use crate::go_flags::{MissingFeatures, feature_gates};
 
 pub(crate) const USER_AGENT: &str = concat!("karpenter/", env!("CARGO_PKG_VERSION"));
+/// Karpenter's own, so that the two never act together.
+const LEASE: &str = "karpenter-leader-election";
+const TOKEN_POLL: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -19,6 +26,9 @@ pub(crate) struct Flags {
     /// Where a class's tokenSecretRef is read [default: the namespace of the service account or kubeconfig]
     #[arg(long, env, value_name = "NAME")]
     pod_namespace: Option<String>,
+    /// A file with the Hetzner token, which may change while the operator runs. It wins over HCLOUD_TOKEN
+    #[arg(long, env, value_name = "FILE", hide_env_values = true)]
+    hcloud_token_file: Option<String>,
     /// The Hetzner Cloud API
     #[arg(long, env, value_name = "URL", default_value = hcloud_api::DEFAULT_ENDPOINT, hide_env_values = true)]
     hcloud_endpoint: String,
@@ -55,6 +65,24 @@ pub(crate) struct Flags {
     /// A batch closes after this long in any case [default: 10s]
     #[arg(long, env, value_name = "DURATION", value_parser = duration)]
     batch_max_duration: Option<Duration>,
+    /// How long the nodes of another autoscaler keep their pods after a take-over [default: 24h]
+    #[arg(long, env, value_name = "DURATION", value_parser = duration)]
+    takeover_grace: Option<Duration>,
+    /// Act without holding the Lease, which is safe only with one replica [default: false]
+    #[arg(long, env, value_name = "BOOL", value_parser = BoolishValueParser::new(), num_args = 0..=1, default_missing_value = "true")]
+    disable_leader_election: Option<bool>,
+    /// The Lease that the replicas compete for [default: karpenter-leader-election]
+    #[arg(long, env, value_name = "NAME")]
+    leader_election_name: Option<String>,
+    /// Its namespace [default: that of the service account or kubeconfig]
+    #[arg(long, env, value_name = "NAME")]
+    leader_election_namespace: Option<String>,
+    /// Leave out the metrics of each pod, node, claim and pool [default: false]
+    #[arg(long, env, value_name = "BOOL", value_parser = BoolishValueParser::new(), num_args = 0..=1, default_missing_value = "true")]
+    disable_cluster_state_observability: Option<bool>,
+    /// Karpenter's gates. None has an effect, and one that is on and should have is logged
+    #[arg(long, env, value_name = "NAME=BOOL,...", value_parser = feature_gates)]
+    pub feature_gates: Option<MissingFeatures>,
     /// Other timeouts and intervals, such as registration=20m,empty-grace=1m
     #[arg(long, env, value_name = "NAME=DURATION", value_delimiter = ',', value_parser = timing)]
     timings: Vec<(String, Duration)>,
@@ -75,6 +103,10 @@ pub(crate) struct Flags {
 /// The settings of each part.
 pub(crate) struct Settings {
     pub token: Token,
+    /// Where the token came from, and how often to look for another.
+    pub token_file: Option<(TokenFile, Duration)>,
+    pub lease: Option<LeaseSettings>,
+    pub liveness: Liveness,
     pub api: hcloud_api::Config,
     pub provider: hcloud_provider::Config,
     pub controllers: controllers::Settings,
@@ -82,11 +114,8 @@ pub(crate) struct Settings {
 
 impl Flags {
     pub(crate) fn settings(&self) -> anyhow::Result<Settings> {
-        // No flag, as any user of the machine can read a process's arguments.
-        let token = std::env::var("HCLOUD_TOKEN").ok().filter(|token| !token.trim().is_empty());
-        let token = token.context("HCLOUD_TOKEN is not set: set it to a Hetzner Cloud API token with read and write access")?;
-        let token =
-            Token::new(token).map_err(|error| anyhow!("HCLOUD_TOKEN is not valid: {error}"))?;
+        let token_file = given(self.hcloud_token_file.as_ref()).map(|path| TokenFile(path.into()));
+        let token = token(token_file.as_ref())?;
         let name = self.cluster_name.as_deref().filter(|name| !name.trim().is_empty());
         let name = name.context("CLUSTER_NAME is not set: set it to a name that no other cluster in the Hetzner project has")?;
         let name =
@@ -95,13 +124,13 @@ impl Flags {
         let mut api = hcloud_api::Config {
             endpoint: self.hcloud_endpoint.clone(),
             user_agent: USER_AGENT.to_owned(),
-            observer: Some(hcloud_provider::request_observer()),
             ..hcloud_api::Config::default()
         };
         api.request_timeout = self.hcloud_api_timeout.unwrap_or(api.request_timeout);
         api.reserve_percent = self.hcloud_reserve_percent.unwrap_or(api.reserve_percent);
+        api.observer = Some(hcloud_provider::request_observer(api.reserve_percent));
         let mut provider = hcloud_provider::Config::new(name);
-        provider.namespace = self.pod_namespace.clone().filter(|name| !name.is_empty());
+        provider.namespace = given(self.pod_namespace.as_ref());
         if let Some(limit) = self.network_server_limit {
             provider.network_server_limit = Some(limit).filter(|limit| *limit > 0);
         }
@@ -115,10 +144,21 @@ impl Flags {
             Policy { preferences: self.preference_policy, min_values: self.min_values_policy };
         controllers.batch_idle = self.batch_idle_duration.unwrap_or(controllers.batch_idle);
         controllers.batch_max = self.batch_max_duration.unwrap_or(controllers.batch_max);
+        controllers.takeover_grace = self.takeover_grace.unwrap_or(controllers.takeover_grace);
+        controllers.observes_objects = self.disable_cluster_state_observability != Some(true);
+        let lease = given(self.leader_election_name.as_ref());
+        let mut lease = LeaseSettings::new(lease.as_deref().unwrap_or(LEASE));
+        lease.namespace = given(self.leader_election_namespace.as_ref());
 
+        let (mut stuck, mut token_poll) = (Liveness::USUAL_LIMIT, TOKEN_POLL);
         let mut timings = controllers.timings();
         timings.extend(provider.timings());
-        timings.push(("action-poll", &mut api.poll_interval));
+        timings.extend([
+            ("action-poll", &mut api.poll_interval),
+            ("token-file", &mut token_poll),
+            ("lease", &mut lease.term),
+            ("stuck", &mut stuck),
+        ]);
         for (name, value) in &self.timings {
             let Some((_, field)) = timings.iter_mut().find(|(known, _)| known == name) else {
                 let known: Vec<_> = timings.iter().map(|(known, _)| *known).collect();
@@ -130,8 +170,32 @@ impl Flags {
             **field = *value;
         }
         provider.registration_timeout = controllers.registration_timeout;
-        Ok(Settings { token, api, provider, controllers })
+        Ok(Settings {
+            token,
+            token_file: token_file.zip(Some(token_poll)),
+            lease: Some(lease).filter(|_| self.disable_leader_election != Some(true)),
+            liveness: Liveness::new(stuck),
+            api,
+            provider,
+            controllers,
+        })
     }
+}
+
+fn token(file: Option<&TokenFile>) -> anyhow::Result<Token> {
+    if let Some(file) = file {
+        // The path is left out, in case the token itself was put there.
+        return file.read().map_err(|error| anyhow!("HCLOUD_TOKEN_FILE: {error}"));
+    }
+    // No flag, as any user of the machine can read a process's arguments.
+    let token = given(std::env::var("HCLOUD_TOKEN").ok().as_ref());
+    let token = token.context("HCLOUD_TOKEN is not set: set it to a Hetzner Cloud API token with read and write access, or HCLOUD_TOKEN_FILE to a file with one")?;
+    Token::new(token).map_err(|error| anyhow!("HCLOUD_TOKEN is not valid: {error}"))
+}
+
+/// An empty variable counts as unset.
+fn given(value: Option<&String>) -> Option<String> {
+    value.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {

@@ -3,15 +3,23 @@
 use std::net::SocketAddr;
 
 use anyhow::anyhow;
+use hcloud_api::Fence;
 use hcloud_provider::HcloudProvider;
 use operator_runtime::control::Clients;
-use operator_runtime::{Metrics, Readiness, Server, logging, shutdown_on_signal};
+use operator_runtime::metrics::Metrics;
+use operator_runtime::{Election, Server, Supervision, logging, shutdown_on_signal};
 
 use crate::flags::{Flags, Settings, USER_AGENT};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const START_UP: &str = "start-up";
 
 pub(crate) fn run(flags: &Flags) -> anyhow::Result<()> {
     let settings = flags.settings()?;
     logging::init(flags.log_level)?;
+    for gate in flags.feature_gates.iter().flat_map(|missing| &missing.0) {
+        tracing::warn!(gate, "this feature gate has no effect, as the operator lacks the feature");
+    }
     // The work is waiting on two APIs. Planning gets a thread of its own when it runs.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(serve(flags, settings));
@@ -20,49 +28,52 @@ pub(crate) fn run(flags: &Flags) -> anyhow::Result<()> {
 }
 
 async fn serve(flags: &Flags, settings: Settings) -> anyhow::Result<()> {
-    let shutdown = shutdown_on_signal();
-    let metrics = Metrics::install(hcloud_provider::HISTOGRAM_BUCKETS)?;
-    metrics::gauge!("karpenter_build_info", "version" => env!("CARGO_PKG_VERSION")).set(1);
+    let (shutdown, liveness) = (shutdown_on_signal(), settings.liveness.clone());
+    let mut supervision = Supervision { liveness, shutdown, ..Supervision::default() };
+    let election = settings.lease.clone().map(|lease| Election::new(lease, &mut supervision));
+    let metrics = Metrics::install(&[controllers::FAMILIES, hcloud_provider::FAMILIES])?;
+    controllers::record_build(VERSION, option_env!("GIT_COMMIT").unwrap_or_default());
     let address = |port| SocketAddr::new(flags.bind_address, port);
     let server = Server::bind(address(flags.metrics_port), address(flags.health_probe_port)).await;
     let server = server.map_err(|error| anyhow!("{:#}", anyhow::Error::from(error)))?;
-    let readiness = Readiness::default();
-    let started = readiness.gate("start-up");
+    supervision.readiness.gate(START_UP);
+    tokio::spawn(server.serve(metrics, supervision.clone()));
 
-    let start = async {
-        let hcloud = hcloud_api::Client::new(settings.token, settings.api)
-            .map_err(|error| anyhow!("HCLOUD_ENDPOINT: {error}"))?;
-        let clients = Clients::infer(USER_AGENT).await?;
-        tracing::info!(version = env!("CARGO_PKG_VERSION"), cluster = %settings.provider.cluster_name, "starting");
-        let (provider, classes) =
-            HcloudProvider::start(hcloud, clients.clone(), settings.provider, &readiness).await?;
-        let mut classes = Box::pin(classes);
-        // Until they are listed, every class would seem to be missing.
-        tokio::select! {
-            () = provider.wait_until_listed() => {}
-            () = &mut classes => {}
-        }
-        anyhow::Ok((clients, provider, classes))
+    let clients = Clients::infer(USER_AGENT, supervision.leadership.clone()).await?;
+    let work = Box::pin(operate(clients.clone(), settings, &supervision));
+    let Some(mut election) = election else { return work.await };
+    let outcome = tokio::select! {
+        outcome = work => outcome,
+        deposed = election.run(clients.watches.clone(), &supervision.readiness) => Err(deposed.into()),
     };
-    let operate = async {
-        let Some((clients, provider, classes)) =
-            shutdown.run_until_cancelled(Box::pin(start)).await.transpose()?
-        else {
-            return Ok(());
-        };
-        let controllers = controllers::run(
-            clients,
-            provider,
-            &settings.controllers,
-            &readiness,
-            shutdown.clone(),
-        );
-        started.open();
-        tokio::select! {
-            () = Box::pin(controllers) => Ok(()),
-            () = classes => Err(anyhow!("the provider's control loop ended")),
-        }
+    election.resign(clients.watches).await;
+    outcome
+}
+
+async fn operate(
+    clients: Clients,
+    settings: Settings,
+    supervision: &Supervision,
+) -> anyhow::Result<()> {
+    let Settings { token, token_file, mut api, provider, controllers, .. } = settings;
+    let leadership = supervision.leadership.clone();
+    api.fence = Some(Fence::new(move || leadership.clone().until_lapsed()));
+    let hcloud =
+        hcloud_api::Client::new(token, api).map_err(|error| anyhow!("HCLOUD_ENDPOINT: {error}"))?;
+    if let Some((file, interval)) = token_file {
+        tokio::spawn(file.follow(hcloud.clone(), interval));
+    }
+    tracing::info!(version = VERSION, cluster = %provider.cluster_name, "starting");
+    let start = Box::pin(HcloudProvider::start(hcloud, clients.clone(), provider, supervision));
+    let Some((provider, upkeep)) =
+        supervision.shutdown.run_until_cancelled(start).await.transpose()?
+    else {
+        return Ok(());
     };
-    tokio::spawn(server.serve(metrics, readiness.clone(), shutdown.clone()));
-    operate.await
+    let controllers = controllers::run(clients, provider, &controllers, supervision);
+    supervision.readiness.gate(START_UP).open();
+    tokio::select! {
+        () = Box::pin(controllers) => Ok(()),
+        () = Box::pin(upkeep) => Err(anyhow!("the provider's control loop ended")),
+    }
 }

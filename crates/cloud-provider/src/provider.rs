@@ -21,6 +21,10 @@ pub trait CloudProvider: Send + Sync {
     /// The kind of node class that it serves. Pools and claims of any other kind are left alone.
     fn class_kind(&self) -> ClassKind;
 
+    /// Returns once it has caught up with what an earlier leader did. Until then it may only be
+    /// asked about its kind and vocabulary, and shown Nodes.
+    async fn until_caught_up(&self) {}
+
     /// Its label keys and zone names.
     fn vocabulary(&self) -> &Vocabulary;
 

@@ -13,6 +13,7 @@ use kube::api::ListParams;
 use kube::core::DeserializeGuard;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::{Api, Client, Resource, ResourceExt};
+use operator_runtime::Supervision;
 use operator_runtime::control::{Event, Events, OrGone, Trigger, patch, patch_status};
 use parking_lot::Mutex;
 use planner::Halt;
@@ -24,6 +25,7 @@ use crate::lookups::Lookups;
 use crate::objects::{self, claim_conditions};
 use crate::pool_status::RegistrationHistory;
 use crate::provisioning::Detours;
+use crate::telemetry::Readings;
 use crate::view::{ConvertedNodes, OfferingMemory};
 use crate::watches::Watches;
 use crate::{COMPONENT, Settings, telemetry};
@@ -52,6 +54,8 @@ pub(crate) struct Context {
     pub client: Client,
     pub provider: Arc<dyn CloudProvider>,
     pub settings: Settings,
+    pub supervision: Supervision,
+    pub readings: Mutex<Readings>,
     pub claims: Store<NodeClaim>,
     pub nodes: Store<Node>,
     pub pools: Store<NodePool>,
@@ -89,10 +93,13 @@ impl Context {
         provider: Arc<dyn CloudProvider>,
         settings: &Settings,
         watches: &Watches,
+        supervision: &Supervision,
     ) -> Self {
         Self {
             provider,
             settings: *settings,
+            supervision: supervision.clone(),
+            readings: Mutex::new(Readings::new()),
             claims: watches.claims.store(),
             nodes: watches.nodes.store(),
             pools: watches.pools.store(),

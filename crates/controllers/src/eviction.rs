@@ -13,7 +13,7 @@ pub(crate) async fn evict(context: &Context, pod: &Pod, reason: &str) -> Result<
     let params = EvictParams { delete_options: Some(objects::only(pod)), ..EvictParams::default() };
     let outcome = api(context, pod).evict(&pod.name_any(), &params).await.map(drop);
     match &outcome {
-        Ok(()) => telemetry::eviction_requested(200),
+        Ok(()) => telemetry::evicted(reason),
         Err(kube::Error::Api(status)) => telemetry::eviction_requested(status.code),
         Err(_) => {}
     }

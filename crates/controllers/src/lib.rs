@@ -1,19 +1,4 @@
-//! The control loops: they watch the cluster, ask the planner what to do, and carry it out through
-//! any [`CloudProvider`].
-//!
-//! All lasting state is in Kubernetes objects, so the process can be killed at any point.
-//!
-//! ```no_run
-//! # use std::sync::Arc;
-//! # async fn example(provider: Arc<dyn cloud_provider::CloudProvider>) -> Result<(), Box<dyn std::error::Error>> {
-//! use operator_runtime::{Readiness, control::Clients, shutdown_on_signal};
-//!
-//! let clients = Clients::infer("my-operator").await?;
-//! let settings = controllers::Settings::default();
-//! controllers::run(clients, provider, &settings, &Readiness::default(), shutdown_on_signal()).await;
-//! # Ok(())
-//! # }
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod audit;
 mod closing;
@@ -29,6 +14,7 @@ mod pool_status;
 mod provisioning;
 mod settings;
 mod steering;
+mod take_over;
 mod telemetry;
 mod termination;
 mod view;
@@ -38,12 +24,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cloud_provider::CloudProvider;
+use kube::runtime::reflector::ObjectRef;
+use operator_runtime::Supervision;
 use operator_runtime::control::{Clients, Retry};
-use operator_runtime::{CancellationToken, Readiness};
 pub use planner::{DisruptionPolicy, MinValuesPolicy, Policy, PreferencePolicy};
 
+use crate::context::Context;
 pub use crate::settings::Settings;
-use crate::watches::Watches;
+pub use crate::telemetry::{FAMILIES, record_build};
+use crate::watches::{Queues, Watches};
 
 /// The source named in events.
 pub const COMPONENT: &str = "karpenter";
@@ -54,48 +43,75 @@ const POOL_DEBOUNCE: Duration = Duration::from_millis(200);
 /// How long shutdown waits for the API server.
 const LAST_WRITES: Duration = Duration::from_secs(10);
 
-/// Runs every control loop until `shutdown`, and then opens the nodes that it was holding. Dropping
-/// the future is safe too: the next start opens them.
+/// A launch waits for its machine to start, and any call to the cloud may wait for its turn.
+const CLOUD_PATIENCE: u32 = 4;
+
+/// Runs every control loop until shutdown, and then opens the nodes that it was holding. Dropping
+/// the future is safe too: the next leader opens them.
 ///
-/// It adds its gates to `readiness` at once, and acts only when it has listed everything.
+/// It adds its readiness gates at once and keeps its watches warm. It acts only when it has listed
+/// everything, and while the process leads.
 pub fn run(
     clients: Clients,
     provider: Arc<dyn CloudProvider>,
     settings: &Settings,
-    readiness: &Readiness,
-    shutdown: CancellationToken,
+    supervision: &Supervision,
 ) -> impl Future<Output = ()> + use<> {
-    let (watches, queues) = Watches::new(readiness);
-    let context = context::Context::new(clients.calls, provider, settings, &watches);
+    let (watches, queues) = Watches::new(&supervision.readiness);
+    let context = Arc::new(Context::new(clients.calls, provider, settings, &watches, supervision));
+    let observed = Arc::downgrade(&context);
+    supervision.collectors.add(move |page| {
+        observed.upgrade().inspect(|context| telemetry::collect(context, page));
+    });
     async move {
-        let (context, settings) = (&context, &context.settings);
-        let retry =
-            Retry { debounce: Duration::ZERO, first: settings.retry, longest: settings.retry_max };
-        let loops = async {
-            context.wait_until_listed().await;
-            tracing::info!("listed the cluster; starting to act");
-            steering::start_afresh(context).await;
-            tokio::join!(
-                provisioning::run(context),
-                steering::run(context),
-                disruption::run(context),
-                audit::run(context),
-                queues.claims.run(context.claims.clone(), retry, |claim| lifecycle::reconcile(
-                    context, claim
-                )),
-                queues.nodes.run(context.nodes.clone(), retry, |node| async {
-                    steering::hold_early(context, &node).await?;
-                    termination::reconcile_node(context, node).await
-                }),
-                queues.pools.run(
-                    context.pools.clone(),
-                    Retry { debounce: POOL_DEBOUNCE, ..retry },
-                    |pool| { pool_status::reconcile(context, pool) }
-                ),
-            )
-        };
-        let work = async { tokio::join!(watches.run(clients.watches, context), loops) };
+        let (context, Supervision { shutdown, leadership, .. }) = (&*context, &context.supervision);
+        let follow = watches.run(clients.watches, context);
+        let work = async { tokio::join!(follow, forget_old_nodes(context), act(context, queues)) };
         shutdown.run_until_cancelled(Box::pin(work)).await;
-        _ = tokio::time::timeout(LAST_WRITES, steering::lift_every_hold(context)).await;
+        if leadership.is_leading() {
+            _ = tokio::time::timeout(LAST_WRITES, steering::lift_every_hold(context)).await;
+        }
+    }
+}
+
+async fn act(context: &Context, queues: Queues) {
+    let Context { settings, supervision, .. } = context;
+    let retry =
+        Retry { debounce: Duration::ZERO, first: settings.retry, longest: settings.retry_max };
+    context.wait_until_listed().await;
+    context.readings.lock().listing_since = None;
+    context.provider.until_caught_up().await;
+    supervision.step("start-up", steering::start_afresh(context)).await;
+    tracing::info!("listed the cluster; starting to act");
+    let patient = &supervision.slower(CLOUD_PATIENCE);
+    tokio::join!(
+        provisioning::run(context),
+        steering::run(context),
+        disruption::run(context),
+        audit::run(context, patient),
+        telemetry::review_costs(context),
+        queues.claims.run(context.claims.clone(), retry, |claim| {
+            patient.step("claims", lifecycle::reconcile(context, claim))
+        }),
+        queues.nodes.run(context.nodes.clone(), retry, |node| {
+            supervision.step("nodes", async {
+                steering::hold_early(context, &node).await?;
+                termination::reconcile_node(context, node).await
+            })
+        }),
+        queues.pools.run(
+            context.pools.clone(),
+            Retry { debounce: POOL_DEBOUNCE, ..retry },
+            |pool| { supervision.step("pools", pool_status::reconcile(context, pool)) }
+        ),
+    );
+}
+
+async fn forget_old_nodes(context: &Context) {
+    context.wait_until_listed().await;
+    loop {
+        tokio::time::sleep(context.settings.audit).await;
+        let exists = |name: &str| context.nodes.get(&ObjectRef::new(name)).is_some();
+        context.index.lock().retain_nodes(exists);
     }
 }

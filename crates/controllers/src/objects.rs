@@ -18,6 +18,10 @@ pub(crate) const AWAITING: &str = "AwaitingReconciliation";
 /// Set by a kubelet that waits for the cloud controller manager.
 const CLOUD_UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
+pub(crate) fn name(object: &impl Resource) -> &str {
+    object.meta().name.as_deref().unwrap_or_default()
+}
+
 pub(crate) fn label<'a>(object: &'a impl Resource, key: &str) -> Option<&'a str> {
     object.labels().get(key).map(String::as_str)
 }

@@ -6,6 +6,7 @@ use planner::{DisruptionPolicy, Policy};
 
 /// Every timeout and switch of the control loops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a switch of its own")]
 pub struct Settings {
     /// Whether to remove and replace nodes when that lowers the invoice, and not as soon as possible.
     pub billing_aware: bool,
@@ -13,6 +14,8 @@ pub struct Settings {
     pub steering: bool,
     /// Whether to delete machines of this cluster that have no claim.
     pub collects_orphans: bool,
+    /// Whether to export the series of each pod, node, claim and pool.
+    pub observes_objects: bool,
     /// How strictly to read the soft parts of pods and pools.
     pub policy: Policy,
     /// A batch of pods closes when no new one has come for this long.
@@ -42,6 +45,13 @@ pub struct Settings {
     pub bar: Duration,
     /// The times of voluntary disruption. Its tariff is the provider's, if `billing_aware`.
     pub disruption: DisruptionPolicy,
+    /// For this long after a pool was taken over, the nodes that came with it keep their pods unless
+    /// they drift or expire.
+    pub takeover_grace: Duration,
+    /// The least time between two comparisons of the fleet's cost with its lower bound.
+    pub cost_review: Duration,
+    /// How long the counters of a pool that has gone are still exported, so that their last step is seen.
+    pub series_linger: Duration,
     /// A workload that has pods of two revisions counts as rolling out while its newest is this young.
     pub rollout: Duration,
     /// The least length of a drain, to catch pods that were being bound as it began.
@@ -64,6 +74,7 @@ impl Default for Settings {
             billing_aware: true,
             steering: true,
             collects_orphans: true,
+            observes_objects: true,
             policy: Policy::default(),
             batch_idle: Duration::from_secs(1),
             batch_max: Duration::from_secs(10),
@@ -78,6 +89,9 @@ impl Default for Settings {
             hold: Duration::from_secs(30),
             bar: Duration::from_hours(1),
             disruption: DisruptionPolicy::default(),
+            takeover_grace: Duration::from_hours(24),
+            cost_review: Duration::from_secs(15),
+            series_linger: Duration::from_mins(5),
             rollout: Duration::from_mins(10),
             min_drain: Duration::from_secs(5),
             stuck_pod: Duration::from_mins(1),
@@ -90,8 +104,8 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// The durations by name, to be set from a command line. Those of the batch have Karpenter's
-    /// own flags instead.
+    /// The durations by name, to be set from a command line. Those of the batch and the
+    /// take-over have their own flags instead.
     pub fn timings(&mut self) -> Vec<(&'static str, &mut Duration)> {
         vec![
             ("replan", &mut self.replan),
@@ -113,6 +127,8 @@ impl Settings {
             ("move-pause", &mut self.disruption.pause),
             ("canary", &mut self.disruption.canary),
             ("rollout", &mut self.rollout),
+            ("cost-review", &mut self.cost_review),
+            ("series-linger", &mut self.series_linger),
             ("min-drain", &mut self.min_drain),
             ("stuck-pod", &mut self.stuck_pod),
             ("poll", &mut self.poll),

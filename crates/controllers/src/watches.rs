@@ -66,6 +66,8 @@ impl Watches {
         };
         let pods = watch::<Pod>(client.clone()).for_each(async |event| {
             let is_complete = matches!(event, Event::InitDone);
+            let is_leading = context.supervision.leadership.is_leading();
+            context.readings.lock().starts.apply(&event, is_leading);
             if context.index.lock().apply_pod_event(event) {
                 context.batch.notify_one();
             }
@@ -111,6 +113,7 @@ fn claim_changed(
     }
     if let Some(pool) = label(claim, keys::NODE_POOL) {
         context.pool_trigger.push(pool);
+        context.readings.lock().saw_pool(pool);
     }
     let has_just_gone =
         new.is_none() || (old.map(deleted) != new.map(deleted) && deleted(claim).is_some());
@@ -151,6 +154,7 @@ fn node_changed(
 fn pool_changed(context: &Context, old: Option<&NodePool>, new: Option<&NodePool>) {
     let Some(pool) = new.or(old) else { return };
     context.pool_trigger.push(&pool.name_any());
+    context.readings.lock().saw_pool(&pool.name_any());
     if old.map(|pool| &pool.spec) != new.map(|pool| &pool.spec) {
         context.batch.notify_one();
         context.audit.notify_one();

@@ -1,11 +1,13 @@
 //! The path that every request takes: rate limit, deadline, errors, retries and pages.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, future::pending, sync::Arc};
 
 use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
+use futures::FutureExt;
 use http::{HeaderValue, Response, header};
 use http_body_util::Full;
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout};
 
@@ -34,7 +36,7 @@ pub struct Client(pub(crate) Arc<Shared>, Priority);
 pub(crate) struct Shared {
     pub(crate) config: Config,
     pub(crate) poller: Poller,
-    token: Token,
+    token: Mutex<Token>,
     endpoint: Endpoint,
     user_agent: HeaderValue,
     transport: Transport,
@@ -52,7 +54,7 @@ impl Client {
                 limiter: Limiter::new(config.refill_interval, config.reserve_percent),
                 poller: Poller::default(),
                 endpoint,
-                token,
+                token: Mutex::new(token),
                 config,
             }),
             Priority::default(),
@@ -64,25 +66,42 @@ impl Client {
         Self(Arc::clone(&self.0), priority)
     }
 
+    /// Makes this client and its clones use another token of the same project from now on. Says
+    /// whether it differs from the last.
+    pub fn set_token(&self, token: Token) -> bool {
+        let new = token.authorization();
+        std::mem::replace(&mut *self.0.token.lock(), token).authorization() != new
+    }
+
     /// The latest rate-limit headers, once an answer has carried them.
     pub fn rate_limit(&self) -> Option<RateLimit> {
         self.0.limiter.latest()
     }
 
     /// Sends a request exactly once.
-    pub(crate) async fn send(&self, request: &Request) -> Result<Answer<'_>, Error> {
+    pub(crate) async fn send(&self, request: &Request) -> Result<Answer, Error> {
         let Shared { config, transport, limiter, .. } = &*self.0;
-        let outgoing = self.to_http(request)?;
         let permit = limiter.acquire(self.1).await;
+        let token = self.0.token.lock().clone();
+        let outgoing = self.to_http(request, &token)?;
+        let fence = config.fence.as_ref().filter(|_| !request.method.is_safe());
+        let mut closed = fence.map_or_else(|| pending().boxed(), |fence| fence.0());
+        if (&mut closed).now_or_never().is_some() {
+            return Err(Error::Fenced);
+        }
         let started = Instant::now();
         let exchange = transport.exchange(outgoing, config.max_response_bytes);
-        let response = timeout(config.request_timeout, exchange)
-            .await
-            .unwrap_or(Err(Error::Timeout(config.request_timeout)));
+        let response = tokio::select! {
+            biased;
+            () = closed => Err(Error::Interrupted("this replica may no longer write".to_owned())),
+            response = timeout(config.request_timeout, exchange) => {
+                response.unwrap_or(Err(Error::Timeout(config.request_timeout)))
+            }
+        };
         let status = response.as_ref().ok().map(|response| response.status().as_u16());
         let answer = response.and_then(|response| {
             permit.settle(response.status(), response.headers());
-            self.interpret(&response)
+            interpret(&response, token)
         });
 
         let report = RequestReport {
@@ -101,11 +120,15 @@ impl Client {
         answer
     }
 
-    fn to_http(&self, request: &Request) -> Result<http::Request<Full<Bytes>>, Error> {
+    fn to_http(
+        &self,
+        request: &Request,
+        token: &Token,
+    ) -> Result<http::Request<Full<Bytes>>, Error> {
         let mut builder = http::Request::builder()
             .method(&request.method)
             .uri(self.0.endpoint.join(&request.target))
-            .header(header::AUTHORIZATION, self.0.token.authorization())
+            .header(header::AUTHORIZATION, token.authorization())
             .header(header::USER_AGENT, &self.0.user_agent)
             .header(header::ACCEPT, "application/json");
         if !request.body.is_empty() {
@@ -114,19 +137,8 @@ impl Client {
         builder.body(request.body.clone().into()).map_err(|error| Error::Encode(error.to_string()))
     }
 
-    fn interpret(&self, response: &Response<Bytes>) -> Result<Answer<'_>, Error> {
-        if response.status().is_success() {
-            return Answer::parse(response.body(), &self.0.token);
-        }
-        let mut error = ApiError::from_answer(response.status(), response.body());
-        let correlation_id = response.headers().get("x-correlation-id");
-        error.correlation_id = correlation_id.and_then(|id| id.to_str().ok()).map(str::to_owned);
-        error.scrub(|text| self.0.token.scrub(text));
-        Err(error.into())
-    }
-
     /// Sends a request that changes nothing, and repeats it after a transient failure.
-    pub(crate) async fn read(&self, request: &Request) -> Result<Answer<'_>, Error> {
+    pub(crate) async fn read(&self, request: &Request) -> Result<Answer, Error> {
         let backoff = ExponentialBuilder::new()
             .with_min_delay(self.0.config.retry_delay)
             .with_max_times(self.0.config.read_retries)
@@ -162,6 +174,17 @@ impl Client {
             }
         }
     }
+}
+
+fn interpret(response: &Response<Bytes>, token: Token) -> Result<Answer, Error> {
+    if response.status().is_success() {
+        return Answer::parse(response.body(), token);
+    }
+    let mut error = ApiError::from_answer(response.status(), response.body());
+    let correlation_id = response.headers().get("x-correlation-id");
+    error.correlation_id = correlation_id.and_then(|id| id.to_str().ok()).map(str::to_owned);
+    error.scrub(|text| token.scrub(text));
+    Err(error.into())
 }
 
 /// Turns `not_found` into `None`.

@@ -1,6 +1,6 @@
 //! The settings of a client.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, pin::Pin, sync::Arc, time::Duration};
 
 use crate::{Error, RateLimit};
 
@@ -35,6 +35,8 @@ pub struct Config {
     pub max_response_bytes: usize,
     /// Told of every request, for metrics.
     pub observer: Option<Observer>,
+    /// Asked before and during every write.
+    pub fence: Option<Fence>,
 }
 
 impl Default for Config {
@@ -50,6 +52,7 @@ impl Default for Config {
             refill_interval: Duration::from_secs(1),
             max_response_bytes: 16 << 20,
             observer: None,
+            fence: None,
         }
     }
 }
@@ -90,6 +93,29 @@ impl Observer {
 impl fmt::Debug for Observer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Observer")
+    }
+}
+
+/// Says when a client must not write, as for a replica that has ceased to lead.
+#[derive(Clone)]
+pub struct Fence(pub(crate) Arc<dyn Fn() -> Closing + Send + Sync>);
+
+type Closing = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+impl Fence {
+    /// `until_closed` is called for each write. If its future is ready at once, the write is not
+    /// sent, and if it ends before the answer has come, the connection is cut.
+    pub fn new<F>(until_closed: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        Self(Arc::new(move || Box::pin(until_closed())))
+    }
+}
+
+impl fmt::Debug for Fence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Fence")
     }
 }
 

@@ -27,6 +27,9 @@ pub enum Error {
     /// Nothing was sent, because the request could not be written.
     #[error("cannot write the request: {0}")]
     Encode(String),
+    /// Nothing was sent, because the [`Fence`](crate::Fence) is closed.
+    #[error("nothing was sent, as this replica may not write")]
+    Fenced,
     /// Nothing was sent, because no connection could be made.
     #[error("cannot connect to the Hetzner API: {0}")]
     Connect(String),
@@ -67,7 +70,7 @@ impl Error {
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Api(error) => error.is_transient(),
-            Self::Connect(_) | Self::Interrupted(_) | Self::Timeout(_) => true,
+            Self::Fenced | Self::Connect(_) | Self::Interrupted(_) | Self::Timeout(_) => true,
             Self::Label(_)
             | Self::UserDataTooLarge(_)
             | Self::Encode(_)
@@ -83,9 +86,11 @@ impl Error {
         match self {
             Self::Api(error) => error.may_have_taken_effect(),
             Self::Interrupted(_) | Self::Timeout(_) | Self::Decode(_) | Self::ActionLost(_) => true,
-            Self::Label(_) | Self::UserDataTooLarge(_) | Self::Encode(_) | Self::Connect(_) => {
-                false
-            }
+            Self::Label(_)
+            | Self::UserDataTooLarge(_)
+            | Self::Encode(_)
+            | Self::Fenced
+            | Self::Connect(_) => false,
         }
     }
 }

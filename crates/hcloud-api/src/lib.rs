@@ -17,7 +17,7 @@ mod transport;
 
 pub use calls::{CreateServer, CreatedServer, ImageFilter, MAX_USER_DATA_BYTES};
 pub use client::Client;
-pub use config::{Config, ConfigError, DEFAULT_ENDPOINT, Observer, RequestReport};
+pub use config::{Config, ConfigError, DEFAULT_ENDPOINT, Fence, Observer, RequestReport};
 pub use error::{ApiError, Error, ErrorCode, ErrorDetails, FieldError, Limit, Origin};
 pub use labels::{InvalidLabel, LabelSelector, Labels, validate_label};
 pub use model::*;

@@ -62,13 +62,14 @@ impl Request {
 }
 
 /// The body of a successful answer. It has no `Debug`, as it may hold a root password.
-pub(crate) struct Answer<'a> {
+pub(crate) struct Answer {
     body: Value,
-    token: &'a Token,
+    /// The one that the request had.
+    token: Token,
 }
 
-impl<'a> Answer<'a> {
-    pub(crate) fn parse(body: &[u8], token: &'a Token) -> Result<Self, Error> {
+impl Answer {
+    pub(crate) fn parse(body: &[u8], token: Token) -> Result<Self, Error> {
         let body = if body.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(body) };
         let body = body.map_err(|error| Error::Decode(format!("it is not JSON: {error}")))?;
         Ok(Self { body, token })
@@ -82,13 +83,13 @@ impl<'a> Answer<'a> {
 
     /// Reads an action. Its error message needs scrubbing like any other.
     pub(crate) fn action(&self, name: &str) -> Result<Action, Error> {
-        self.field(name).map(|action: Action| action.scrubbed(self.token))
+        self.field(name).map(|action: Action| action.scrubbed(&self.token))
     }
 
     /// Reads a list of actions.
     pub(crate) fn actions(&self, name: &str) -> Result<Vec<Action>, Error> {
         let actions = self.field::<Option<Vec<Action>>>(name)?.unwrap_or_default();
-        Ok(actions.into_iter().map(|action| action.scrubbed(self.token)).collect())
+        Ok(actions.into_iter().map(|action| action.scrubbed(&self.token)).collect())
     }
 }
 

@@ -94,7 +94,7 @@ pub(crate) async fn delete_orphan(
         return Err(not_owned(provider, id));
     }
     if discard(provider, &server).await?.is_some() {
-        telemetry::orphan_reclaimed();
+        telemetry::ORPHANS.count(&[]);
     }
     Ok(())
 }

@@ -30,8 +30,8 @@ const REUSE: Duration = Duration::from_mins(10);
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error(
-        "spec.bootstrap: the operator may not create a token; let it create and delete Secrets in \
-         kube-system, or set tokenSecretRef ({0})"
+        "spec.bootstrap: the operator may not create a token; set the Helm value \
+         bootstrapTokens.enabled, or set tokenSecretRef ({0})"
     )]
     Forbidden(String),
     #[error("cannot store a join token: {0}")]

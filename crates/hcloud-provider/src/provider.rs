@@ -1,6 +1,6 @@
 //! The provider's state, and its side of the trait.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,16 +12,15 @@ use cloud_provider::{
 };
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
-use hcloud_api::{Priority, ServerId, ServerStatus};
+use hcloud_api::{ServerId, ServerStatus};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
 use karpenter_types::NodeClaim;
-use kube::api::ListParams;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::{Api, ResourceExt};
 use nodeclass_types::HCloudNodeClass;
-use operator_runtime::Readiness;
-use operator_runtime::control::{Clients, Mirror, Queue, Trigger};
+use operator_runtime::Supervision;
+use operator_runtime::control::{Clients, Events, Mirror, Queue, Trigger};
 use parking_lot::Mutex;
 use pricing_cache::{Cooldowns, Freshness, PriceCache};
 use scheduling_requirements::Labels;
@@ -37,8 +36,8 @@ use crate::price_list::LivePrices;
 use crate::quotas::Quotas;
 use crate::sizes::{Room, Sizes};
 use crate::{
-    CLASS_KIND, Config, PriceList, TARIFF, ZoneLabel, conformance, failure, labels, telemetry,
-    upkeep,
+    CLASS_KIND, Config, PriceList, TARIFF, ZoneLabel, conformance, crds, failure, labels,
+    telemetry, upkeep,
 };
 
 const PRICES_MAX_AGE: Duration = Duration::from_hours(1);
@@ -47,6 +46,9 @@ const PRICES_RETRY: Duration = Duration::from_secs(10);
 const PRESENCE_MEMORY: Duration = Duration::from_mins(1);
 /// Longer than a listing of servers or a network's members is in use.
 const DEPARTURE_MEMORY: Duration = Duration::from_hours(1);
+
+/// Any step here may queue for Hetzner's requests, which is no fault that a restart would cure.
+const PATIENCE: u32 = 4;
 
 /// The write may keep failing, and a cluster and its restored copy would take turns for ever.
 const STAMP_PAUSE: Duration = Duration::from_hours(1);
@@ -57,9 +59,6 @@ pub enum StartError {
     /// The cluster's identity cannot be read.
     #[error("cannot read the namespace kube-system: {0}")]
     Cluster(Box<kube::Error>),
-    /// The claims cannot be listed.
-    #[error("cannot list NodeClaims: {0}")]
-    Claims(Box<kube::Error>),
     /// Hetzner does not know the token.
     #[error("Hetzner refuses the token: {0}")]
     Token(ProviderError),
@@ -70,6 +69,9 @@ pub struct HcloudProvider {
     pub(crate) hcloud: hcloud_api::Client,
     pub(crate) kube: kube::Client,
     pub(crate) config: Config,
+    pub(crate) supervision: Supervision,
+    pub(crate) events: Events,
+    pub(crate) has_caught_up: watch::Sender<bool>,
     pub(crate) owner: Owner,
     pub(crate) classes: Store<HCloudNodeClass>,
     /// The same by name, with what their checks found.
@@ -98,26 +100,17 @@ pub struct HcloudProvider {
 
 impl HcloudProvider {
     /// Checks both connections, and returns the provider with its control loop.
-    /// It knows no class until that loop has opened its gate in `readiness`.
+    /// It knows no class until that loop has opened its gate, and writes nothing until it leads.
     pub async fn start(
         hcloud: hcloud_api::Client,
         clients: Clients,
         config: Config,
-        readiness: &Readiness,
+        supervision: &Supervision,
     ) -> Result<(Arc<Self>, impl Future<Output = ()> + use<>), StartError> {
         let namespace = Api::<Namespace>::all(clients.calls.clone()).get("kube-system").await;
         let uid =
             namespace.map_err(|error| StartError::Cluster(error.into()))?.uid().unwrap_or_default();
-        let claims = Api::<NodeClaim>::all(clients.calls.clone())
-            .list_metadata(&ListParams::default())
-            .await;
-        let inherited = match claims {
-            Ok(claims) => claims.iter().map(ResourceExt::name_any).collect(),
-            // The CRD is missing, which its watch will say.
-            Err(kube::Error::Api(status)) if status.code == 404 => HashSet::new(),
-            Err(error) => return Err(StartError::Claims(error.into())),
-        };
-        let classes = Mirror::new(readiness.gate("hcloudnodeclasses"), |_| {});
+        let classes = Mirror::new(supervision.readiness.gate("hcloudnodeclasses"), |_| {});
         let (recheck, queue) = Queue::new();
         let provider = Arc::new(Self {
             owner: Owner { cluster: config.cluster_name.clone(), uid },
@@ -125,7 +118,7 @@ impl HcloudProvider {
             resolved: Mutex::default(),
             recheck,
             inventory: Inventory::new(DEPARTURE_MEMORY),
-            orders: Orders::new(&config, inherited),
+            orders: Orders::new(&config),
             join_tokens: JoinTokens::new(&clients.calls, &config),
             lanes: Lanes::new(),
             stock: StockOuts::new(config.sold_out_for),
@@ -141,12 +134,15 @@ impl HcloudProvider {
             prices: PriceCache::new(LivePrices(hcloud.clone()), PRICES_MAX_AGE, PRICES_RETRY),
             vocabulary: labels::vocabulary(),
             zone_label: Mutex::new((ZoneLabel::default(), Timestamp::MIN)),
+            supervision: supervision.slower(PATIENCE),
+            events: Events::start(clients.calls.clone(), "karpenter"),
+            has_caught_up: watch::Sender::new(false),
             hcloud,
             kube: clients.calls,
             config,
         });
-        let (prices, ()) =
-            tokio::join!(provider.prices(), upkeep::list_servers(&provider, Priority::Normal));
+        telemetry::start();
+        let prices = provider.prices().await;
         // Any other failure may pass, and drains must go on meanwhile.
         if let Some(error) = prices.err().filter(|error| error.reason == failure::UNAUTHORIZED) {
             return Err(StartError::Token(error));
@@ -156,6 +152,7 @@ impl HcloudProvider {
             tokio::select! {
                 () = class::run(&shared, classes, queue, clients.watches) => {}
                 () = upkeep::run(&shared) => {}
+                () = crds::check_for_ever(&shared) => {}
             }
         };
         Ok((provider, run))
@@ -243,6 +240,11 @@ impl HcloudProvider {
 impl CloudProvider for HcloudProvider {
     fn class_kind(&self) -> ClassKind {
         CLASS_KIND
+    }
+
+    async fn until_caught_up(&self) {
+        // The sender lives as long as we do.
+        _ = self.has_caught_up.subscribe().wait_for(|has| *has).await;
     }
 
     fn vocabulary(&self) -> &Vocabulary {

@@ -3,69 +3,105 @@
 use std::time::Duration;
 
 use hcloud_api::{Error, ErrorCode, Observer};
-use metrics::{counter, gauge, histogram};
 use pricing_cache::Freshness;
 
-const CREATE_DURATION: &str = "karpenter_hetzner_server_create_duration_seconds";
+const CREATE_BUCKETS: &[f64] = &[1.0, 5.0, 10.0, 20.0, 30.0, 60.0, 120.0];
 
-/// The buckets of each histogram that needs its own.
-pub const HISTOGRAM_BUCKETS: &[(&str, &[f64])] =
-    &[(CREATE_DURATION, &[1.0, 5.0, 10.0, 20.0, 30.0, 60.0, 120.0])];
+operator_runtime::families! {
+    CREATES: Counter "karpenter_hetzner_server_create_total" ["result"]
+        "Orders for a server that ended in success or error";
+    CREATE_ERRORS: Counter "karpenter_hetzner_server_create_errors_total" ["code"]
+        "Failed orders, by Hetzner's error code or other";
+    CREATE_DURATION: Histogram(CREATE_BUCKETS) "karpenter_hetzner_server_create_duration_seconds" []
+        "From an order until its server has started";
+    DELETES: Counter "karpenter_hetzner_server_delete_total" ["result"]
+        "Requests to delete a server that ended in success or error";
+    DELETE_ERRORS: Counter "karpenter_hetzner_server_delete_errors_total" ["code"]
+        "Failed requests to delete a server, by Hetzner's error code or other";
+    CALLS: Counter "karpenter_hetzner_hcloud_api_calls_total" ["operation", "result"]
+        "The orders and deletes again, as server_create and server_delete";
+    ORPHANS: Counter "karpenter_hetzner_orphaned_servers_reclaimed_total" []
+        "Servers that were deleted for having no NodeClaim";
+    DRIFTS: Counter "karpenter_hetzner_drift_detected_total" ["reason"]
+        "Servers that were found to differ from their class";
+    IMAGE_ERRORS: Counter "karpenter_hetzner_image_resolution_errors_total" []
+        "Checks of a class in which Hetzner could not be asked for its images";
+    PRICES: Counter "karpenter_hetzner_instance_type_cache_total" ["result"]
+        "Uses of the price list: hit, miss, or stale when it could not be refreshed";
+    REQUESTS: Counter "karpenter_hetzner_hcloud_requests_total" ["method", "route", "code"]
+        "Requests to Hetzner. The code is the HTTP status, or empty if no answer came";
+    LIMIT: Gauge "karpenter_hetzner_hcloud_ratelimit_limit" []
+        "The size of the project's budget of requests";
+    REMAINING: Gauge "karpenter_hetzner_hcloud_ratelimit_remaining" []
+        "What was left of it at the last answer, for all the project's clients together";
+    RESERVED: Gauge "karpenter_hetzner_hcloud_ratelimit_reserved" []
+        "The part that is left to other clients. The operator slows down when no more remains";
+    RESET: Gauge "karpenter_hetzner_hcloud_ratelimit_reset_timestamp_seconds" []
+        "When the budget would be full again";
+}
 
-/// Counts a client's requests and exports what is left of the project's allowance.
-pub fn request_observer() -> Observer {
-    Observer::new(|report| {
-        let labels = [
-            ("method", report.method.to_owned()),
-            ("route", report.route.to_owned()),
-            ("code", report.status.map(|status| status.to_string()).unwrap_or_default()),
-        ];
-        counter!("karpenter_hetzner_hcloud_requests_total", &labels).increment(1);
-        if let Some(allowance) = report.rate_limit {
-            gauge!("karpenter_hetzner_hcloud_ratelimit_limit").set(allowance.limit);
-            gauge!("karpenter_hetzner_hcloud_ratelimit_remaining").set(allowance.remaining);
+const CREATE: &str = "server_create";
+const DELETE: &str = "server_delete";
+const SUCCESS: &str = "success";
+const ERROR: &str = "error";
+
+/// Counts the requests of a client with this `reserve_percent`, and exports the project's budget.
+pub fn request_observer(reserve_percent: u8) -> Observer {
+    Observer::new(move |report| {
+        let code = report.status.map(|status| status.to_string()).unwrap_or_default();
+        REQUESTS.count(&[report.method, report.route, &code]);
+        if let Some(budget) = report.rate_limit {
+            let limit = f64::from(budget.limit);
+            LIMIT.set(&[], limit);
+            REMAINING.set(&[], budget.remaining.into());
+            RESERVED.set(&[], limit * f64::from(reserve_percent) / 100.0);
+            if let Some(reset) = budget.reset {
+                RESET.set(&[], reset.as_duration().as_secs_f64());
+            }
         }
     })
 }
 
-pub(crate) fn server_created(took: Duration) {
-    counter!("karpenter_hetzner_server_create_total", "result" => "success").increment(1);
-    histogram!(CREATE_DURATION).record(took);
-}
-
-pub(crate) fn server_not_created(error: &Error) {
-    counter!("karpenter_hetzner_server_create_total", "result" => "error").increment(1);
-    counter!("karpenter_hetzner_server_create_errors_total", "code" => code(error)).increment(1);
-}
-
-pub(crate) fn server_deleted(error: Option<&Error>) {
-    let result = if error.is_none() { "success" } else { "error" };
-    counter!("karpenter_hetzner_server_delete_total", "result" => result).increment(1);
-    if let Some(error) = error {
-        counter!("karpenter_hetzner_server_delete_errors_total", "code" => code(error))
-            .increment(1);
+pub(crate) fn start() {
+    for result in [SUCCESS, ERROR] {
+        CREATES.start(&[result]);
+        DELETES.start(&[result]);
+        CALLS.start(&[CREATE, result]);
+        CALLS.start(&[DELETE, result]);
     }
 }
 
-pub(crate) fn orphan_reclaimed() {
-    counter!("karpenter_hetzner_orphaned_servers_reclaimed_total").increment(1);
+pub(crate) fn server_created(took: Duration) {
+    CREATES.count(&[SUCCESS]);
+    CALLS.count(&[CREATE, SUCCESS]);
+    CREATE_DURATION.observe(&[], took);
 }
 
-pub(crate) fn drift_detected(reason: &'static str) {
-    counter!("karpenter_hetzner_drift_detected_total", "reason" => reason).increment(1);
+pub(crate) fn server_not_created(error: &Error) {
+    CREATES.count(&[ERROR]);
+    CALLS.count(&[CREATE, ERROR]);
+    CREATE_ERRORS.count(&[code(error)]);
+}
+
+pub(crate) fn server_deleted(error: Option<&Error>) {
+    let result = if error.is_none() { SUCCESS } else { ERROR };
+    DELETES.count(&[result]);
+    CALLS.count(&[DELETE, result]);
+    if let Some(error) = error {
+        DELETE_ERRORS.count(&[code(error)]);
+    }
 }
 
 pub(crate) fn prices_served(freshness: Freshness) {
-    let result = match freshness {
+    PRICES.count(&[match freshness {
         Freshness::Fetched => "miss",
         Freshness::Cached => "hit",
         Freshness::Stale => "stale",
-    };
-    counter!("karpenter_hetzner_instance_type_cache_total", "result" => result).increment(1);
+    }]);
 }
 
 /// Only codes that we know, so that the API cannot make up series.
-fn code(error: &Error) -> String {
+fn code(error: &Error) -> &str {
     let known = error.code().filter(|code| !matches!(code, ErrorCode::Other(_)));
-    known.map_or("other", ErrorCode::as_str).to_owned()
+    known.map_or("other", ErrorCode::as_str)
 }

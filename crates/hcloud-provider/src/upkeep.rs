@@ -1,32 +1,61 @@
 //! What is refreshed by the clock, so that no event in the cluster ever causes a request.
 
-use std::time::Instant;
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
 use cloud_provider::Change;
 use hcloud_api::Priority;
+use karpenter_types::NodeClaim;
+use kube::api::ListParams;
+use kube::{Api, ResourceExt};
 use tokio::time::{sleep, timeout};
 
 use crate::{HcloudProvider, sizes};
 
+const CLAIMS_RETRY: Duration = Duration::from_secs(2);
+
 pub(crate) async fn run(provider: &HcloudProvider) {
-    let config = &provider.config;
+    let HcloudProvider { config, supervision, .. } = provider;
+    supervision.step("catching up", catch_up(provider)).await;
     let servers = async {
         loop {
             sleep(config.server_list).await;
-            list_servers(provider, Priority::Background).await;
+            supervision.step("server list", list_servers(provider, Priority::Background)).await;
         }
     };
     let prices = async {
         loop {
             _ = timeout(config.server_list, provider.prices_outdated.notified()).await;
             // A failure is logged, and the last list goes on serving.
-            _ = provider.refreshed_prices().await;
+            _ = supervision.step("price list", provider.refreshed_prices()).await;
         }
     };
     tokio::join!(servers, prices, provider.groups.sweep_for_ever(provider), sizes::keep(provider));
 }
 
-pub(crate) async fn list_servers(provider: &HcloudProvider, priority: Priority) {
+/// A standby asks Hetzner nothing, and the last leader may have left orders unanswered.
+async fn catch_up(provider: &HcloudProvider) {
+    let servers = list_servers(provider, Priority::Normal);
+    // Until then every class would seem to be missing.
+    let classes = provider.wait_until_listed();
+    let (claims, ..) = tokio::join!(claim_names(provider), servers, classes);
+    provider.orders.inherit(claims);
+    provider.has_caught_up.send_replace(true);
+    provider.prices_outdated.notify_one();
+}
+
+async fn claim_names(provider: &HcloudProvider) -> HashSet<String> {
+    let api = Api::<NodeClaim>::all(provider.kube.clone());
+    loop {
+        match api.list_metadata(&ListParams::default()).await {
+            Ok(claims) => return claims.iter().map(ResourceExt::name_any).collect(),
+            Err(error) => tracing::warn!(%error, "cannot list the NodeClaims yet"),
+        }
+        sleep(CLAIMS_RETRY).await;
+    }
+}
+
+async fn list_servers(provider: &HcloudProvider, priority: Priority) {
     let (began, hcloud) = (Instant::now(), provider.hcloud.with_priority(priority));
     let listed = async { hcloud.list_servers(&provider.owner.selector()?).await };
     match listed.await {

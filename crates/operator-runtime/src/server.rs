@@ -6,12 +6,13 @@ use std::net::SocketAddr;
 use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
 use axum::routing::get;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
-use crate::{Metrics, Readiness};
+use crate::Supervision;
+use crate::metrics::Metrics;
+
+const TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// Two bound sockets: one for `/metrics`, one for `/healthz` and `/readyz`.
 #[derive(Debug)]
@@ -62,15 +63,17 @@ impl Server {
         self.probes.address
     }
 
-    /// Answers requests until `shutdown` is cancelled. It does not wait for open connections, so a
-    /// stalled client cannot hold up the exit.
-    pub async fn serve(self, metrics: Metrics, readiness: Readiness, shutdown: CancellationToken) {
-        let metrics_routes =
-            Router::new().route("/metrics", get(scrape)).with_state(metrics.clone());
+    /// Answers requests until shutdown. It does not wait for open connections, so a stalled client
+    /// cannot hold up the exit.
+    pub async fn serve(self, metrics: Metrics, supervision: Supervision) {
+        let shutdown = supervision.shutdown.clone();
+        let (recorded, collectors) = (metrics.clone(), supervision.collectors.clone());
+        let scrape = async move || ([(header::CONTENT_TYPE, TEXT)], recorded.render(&collectors));
+        let metrics_routes = Router::new().route("/metrics", get(scrape));
         let probe_routes = Router::new()
-            .route("/healthz", get("ok\n"))
+            .route("/healthz", get(alive))
             .route("/readyz", get(ready))
-            .with_state(readiness);
+            .with_state(supervision);
         // axum retries a failed accept, so only the last of these ever ends.
         tokio::select! {
             _ = axum::serve(self.metrics.listener, metrics_routes).into_future() => {}
@@ -81,16 +84,23 @@ impl Server {
     }
 }
 
-async fn scrape(State(metrics): State<Metrics>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], metrics.render())
+async fn alive(State(supervision): State<Supervision>) -> (StatusCode, String) {
+    let stuck = supervision.liveness.stuck().join(", ");
+    if !stuck.is_empty() {
+        tracing::error!(loops = stuck, "stuck, so the liveness probe fails");
+    }
+    verdict("stuck", &stuck)
 }
 
-async fn ready(State(readiness): State<Readiness>) -> (StatusCode, String) {
-    match readiness.closed().as_slice() {
-        [] => (StatusCode::OK, "ok\n".to_owned()),
-        closed => {
-            (StatusCode::SERVICE_UNAVAILABLE, format!("waiting for: {}\n", closed.join(", ")))
-        }
+async fn ready(State(supervision): State<Supervision>) -> (StatusCode, String) {
+    verdict("waiting for", &supervision.readiness.closed().join(", "))
+}
+
+fn verdict(problem: &str, names: &str) -> (StatusCode, String) {
+    if names.is_empty() {
+        (StatusCode::OK, "ok\n".to_owned())
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, format!("{problem}: {names}\n"))
     }
 }
 
@@ -100,7 +110,10 @@ mod tests {
     use std::net::{Ipv4Addr, TcpStream};
 
     use super::*;
+    use crate::metrics::{Family, Kind};
 
+    const BOOT: Family =
+        Family { name: "boot_seconds", kind: Kind::Histogram(&[7.0]), labels: &[], help: "Boots" };
     const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
     async fn fetch(address: SocketAddr, path: &'static str) -> (u16, String) {
@@ -117,12 +130,13 @@ mod tests {
 
     #[tokio::test]
     async fn serves_probes_and_metrics_on_their_own_sockets_until_shutdown() {
-        let metrics = Metrics::install(&[("boot_seconds", &[7.0])]).unwrap();
-        let (readiness, shutdown) = (Readiness::default(), CancellationToken::new());
+        let (metrics, supervision) =
+            (Metrics::install(&[&[BOOT]]).unwrap(), Supervision::default());
+        let Supervision { readiness, shutdown, .. } = supervision.clone();
         let (pods, nodes) = (readiness.gate("pods"), readiness.gate("nodes"));
         let server = Server::bind(ANY_PORT, ANY_PORT).await.unwrap();
         let (scrapes, probes) = (server.metrics_address(), server.probes_address());
-        let serving = tokio::spawn(server.serve(metrics, readiness.clone(), shutdown.clone()));
+        let serving = tokio::spawn(server.serve(metrics, supervision));
 
         assert_eq!(fetch(probes, "/healthz").await.0, 200);
         assert_eq!(fetch(probes, "/readyz").await, (503, "waiting for: nodes, pods\n".to_owned()));
@@ -132,11 +146,10 @@ mod tests {
         readiness.gate("pods").close();
         assert_eq!(fetch(probes, "/readyz").await, (503, "waiting for: pods\n".to_owned()));
 
-        metrics::histogram!("boot_seconds").record(3.0);
-        metrics::histogram!("call_seconds").record(3.0);
+        BOOT.observe(&[], std::time::Duration::from_secs(3));
         let (_, page) = fetch(scrapes, "/metrics").await;
         assert!(page.contains("boot_seconds_bucket{le=\"7\"} 1"), "{page}");
-        assert!(page.contains("call_seconds_bucket{le=\"5\"} 1"), "{page}");
+        assert!(page.contains("# HELP boot_seconds Boots"), "{page}");
         assert_eq!(fetch(probes, "/metrics").await.0, 404);
 
         let mut stalled = TcpStream::connect(probes).unwrap();

@@ -74,6 +74,11 @@ impl WellKnownKeys {
         Self(WELL_KNOWN.into_iter().chain(provider_keys).map(SmolStr::from).collect())
     }
 
+    /// Each of them, in its current spelling.
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(SmolStr::as_str)
+    }
+
     /// Whether `key` is well known, in either spelling.
     pub fn contains(&self, key: &str) -> bool {
         self.0.contains(canonical(key))

@@ -57,6 +57,12 @@ impl Quantity {
         self.count(NANOS_PER_MILLI)
     }
 
+    /// In cores, bytes or pieces, as near as a float comes.
+    #[expect(clippy::cast_precision_loss, reason = "it is for display")]
+    pub fn as_f64(self) -> f64 {
+        self.nanos as f64 / NANOS_PER_UNIT as f64
+    }
+
     /// The text with the largest binary suffix that is exact, as suits bytes: `1536Mi`.
     pub fn to_binary_string(self) -> String {
         let exact = BINARY_SUFFIXES.iter().zip(1..7).rev().find_map(|(suffix, power)| {

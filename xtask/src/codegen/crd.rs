@@ -26,7 +26,7 @@ pub(crate) struct Rule<'a> {
 impl Crd {
     /// Every CRD that the chart installs.
     pub(crate) fn ours() -> Result<Vec<Self>> {
-        let crds = karpenter_types::crds().into_iter().chain([nodeclass_types::crd()]);
+        let crds = hcloud_provider::crds().into_iter();
         crds.map(|crd| Ok(Self::new(serde_json::to_value(crd)?))).collect()
     }
 

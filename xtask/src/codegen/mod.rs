@@ -1,6 +1,7 @@
-//! `cargo xtask codegen`: the chart's CRDs and the API reference, made from the Rust types.
+//! `cargo xtask codegen`: the chart's CRDs and the references to the API and the metrics, made from the Rust types.
 
 pub(crate) mod crd;
+mod metrics;
 mod reference;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use self::crd::Crd;
 /// Holds generated files and nothing else.
 pub(crate) const CRD_FOLDER: &str = "charts/karpenter-provider-hetzner/crds";
 const REFERENCE: &str = "docs/api-reference.md";
+const METRICS: &str = "docs/metrics-reference.md";
 const NOTICE: &str = "Generated from the Rust types by `cargo xtask codegen`. Do not edit.";
 
 #[derive(clap::Args)]
@@ -85,8 +87,9 @@ fn changes(root: &Path) -> Result<BTreeMap<PathBuf, Change>> {
 
 fn outputs() -> Result<Vec<(PathBuf, String)>> {
     let crds = Crd::ours()?;
+    let page = |path: &str, text: String| (path.into(), format!("<!-- {NOTICE} -->\n\n{text}"));
     let mut files =
-        vec![(REFERENCE.into(), format!("<!-- {NOTICE} -->\n\n{}", reference::render(&crds)?))];
+        vec![page(REFERENCE, reference::render(&crds)?), page(METRICS, metrics::render())];
     for crd in &crds {
         files.push((
             Path::new(CRD_FOLDER).join(crd.file_name()),

@@ -13,6 +13,7 @@ use futures::{StreamExt, stream};
 use karpenter_types::NodeClaim;
 use karpenter_types::names::condition::{LAUNCHED, REGISTERED};
 use kube::ResourceExt;
+use operator_runtime::Supervision;
 use operator_runtime::control::Event;
 use scheduling_requirements::keys;
 
@@ -20,15 +21,15 @@ use self::orphans::Orphans;
 use self::template::Template;
 use crate::context::{Context, Result};
 use crate::objects::{self, claim_provider_id, deleted, label, reached};
-use crate::{lifecycle, view};
+use crate::{lifecycle, take_over, view};
 
 const CONCURRENT_CLAIMS: usize = 8;
 
-pub(crate) async fn run(context: &Context) {
+pub(crate) async fn run(context: &Context, supervision: &Supervision) {
     let mut orphans = Orphans::new();
     loop {
-        check_claims(context).await;
-        orphans.collect(context).await;
+        supervision.step("audit", check_claims(context)).await;
+        supervision.step("orphans", Box::pin(orphans.collect(context))).await;
         zones::warn_if_mixed(context);
         tokio::time::sleep(context.settings.poll).await;
         _ = tokio::time::timeout(context.settings.audit, context.audit.notified()).await;
@@ -38,6 +39,7 @@ pub(crate) async fn run(context: &Context) {
 async fn check_claims(context: &Context) {
     let mut templates = HashMap::new();
     for pool in view::our_pools(context) {
+        take_over::announce(context, &pool);
         match Template::stamped(context, &pool).await {
             Ok(template) => _ = templates.insert(pool.name_any(), template),
             Err(error) => {

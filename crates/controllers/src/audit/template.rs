@@ -15,6 +15,7 @@ use serde_json::json;
 
 use crate::context::{Context, Result};
 use crate::objects::{annotation, claim_conditions};
+use crate::take_over;
 
 /// On a pool: the hash that another program had left on it, as `version:hash`.
 const INHERITED_HASH: &str = "karpenter.hetzner.cloud/inherited-hash";
@@ -60,7 +61,8 @@ pub(super) fn own_hash(object: &impl Resource) -> Option<&str> {
         .filter(|_| annotation(object, NODEPOOL_HASH_VERSION) == Some(HASH_VERSION))
 }
 
-fn foreign_hash(object: &impl Resource) -> Option<String> {
+/// The hash on a pool or a claim, if another program wrote it.
+pub(crate) fn foreign_hash(object: &impl Resource) -> Option<String> {
     let version = annotation(object, NODEPOOL_HASH_VERSION).filter(|it| *it != HASH_VERSION)?;
     Some(format!("{version}:{}", annotation(object, NODEPOOL_HASH)?))
 }
@@ -74,6 +76,7 @@ impl Template {
         let inherited_hash = foreign_hash(pool).or(saved);
         let mut wanted = annotations(&fingerprint);
         wanted.extend(inherited_hash.clone().map(|hash| (INHERITED_HASH.to_owned(), hash)));
+        wanted.extend(take_over::mark(context, pool));
         if wanted.iter().any(|(key, value)| pool.annotations().get(key) != Some(value)) {
             patch(&context.api(), pool, json!({"metadata": {"annotations": wanted}})).await?;
         }

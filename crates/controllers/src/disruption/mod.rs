@@ -10,13 +10,13 @@ use std::time::Instant;
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use kube::runtime::reflector::ObjectRef;
 use planner::{Decision, DisruptionPolicy, Disruptor};
 
 pub(crate) use self::marks::AVOID;
 use self::moves::{Mover, Outcome};
 use crate::context::{Context, Result};
 use crate::objects::deleted;
+use crate::telemetry::Move;
 use crate::view::{self, View};
 use crate::{provisioning, telemetry};
 
@@ -32,11 +32,9 @@ pub(crate) async fn run(context: &Context) {
         let is_busy =
             disruptor.is_busy() || context.claims.find(|claim| deleted(claim).is_some()).is_some();
         tokio::time::sleep(settings.poll * if is_busy { 1 } else { IDLE_POLLS }).await;
-        context
-            .index
-            .lock()
-            .retain_nodes(|name| context.nodes.get(&ObjectRef::new(name)).is_some());
-        if let Err(error) = pass(context, &mut disruptor).await {
+        if let Err(error) =
+            context.supervision.step("disruption", pass(context, &mut disruptor)).await
+        {
             tracing::warn!(%error, "cannot go on with disruption yet");
         }
     }
@@ -64,8 +62,7 @@ async fn pass(context: &Context, disruptor: &mut Disruptor) -> Result<()> {
     })
     .await;
     let staying = each(disruptor, &view, close, async |start| {
-        let is_replaced = decision.launch.iter().any(|it| it.replaces.contains(&start.node));
-        (start.node, mover.close(start, is_replaced).await)
+        (start.node, mover.close(start, Move::of(&decision, start)).await)
     })
     .await;
     // A write that has merely failed is repeated, so the replacement will still be needed.

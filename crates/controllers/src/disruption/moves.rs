@@ -13,6 +13,7 @@ use crate::closing::{Closed, set_tainted};
 use crate::context::{Context, Result};
 use crate::index::pod;
 use crate::objects::deleted;
+use crate::telemetry::Move;
 use crate::termination::is_drained;
 use crate::view::View;
 use crate::{eviction, telemetry};
@@ -31,13 +32,14 @@ pub(super) struct Mover<'a> {
 }
 
 impl Mover<'_> {
-    pub(super) async fn close(&self, start: &Start, is_replaced: bool) -> Result<Outcome> {
+    pub(super) async fn close(&self, start: &Start, kind: Move) -> Result<Outcome> {
         let Start { node: position, reason, saving } = *start;
         let Some((claim, node)) = self.current(position).await? else {
             return Ok(Outcome::Done);
         };
         let closed = Closed::new(self.context, node).await?;
         if let Some(failure) = objection(&claim, &closed, reason) {
+            kind.failed_validation();
             return Ok(Outcome::CalledOff(failure));
         }
         // The audit may have written to it meanwhile.
@@ -46,8 +48,8 @@ impl Mover<'_> {
             .set_condition(&mut claim, DISRUPTION_REASON, Status::True, reason.as_str(), "")
             .await?;
         if self.view.snapshot.nodes[position].phase != Phase::Moving {
-            tracing::info!(nodeclaim = claim.name_any(), reason = reason.as_str(), is_replaced, %saving, "starting a move");
-            telemetry::move_started(reason, is_replaced);
+            tracing::info!(nodeclaim = claim.name_any(), reason = reason.as_str(), is_replaced = kind.is_replaced, %saving, "starting a move");
+            kind.started(self.context, &self.view.snapshot, position);
         }
         if saving > HourlyPrice::default() {
             let message = format!("Moving its pods saves {saving} an hour");
@@ -129,7 +131,7 @@ impl Mover<'_> {
         self.context.remove_condition(&claim, DISRUPTION_REASON).await?;
         if let Some(failure) = failure {
             tracing::info!(nodeclaim = claim.name_any(), why = %failure, "called off a move");
-            telemetry::move_failed(self.view.snapshot.nodes[position].disrupted_for);
+            Move::called_off(self.context, &self.view.snapshot.nodes[position]);
             self.tell(
                 &claim,
                 node,

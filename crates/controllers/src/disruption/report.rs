@@ -43,9 +43,7 @@ pub(super) fn publish(context: &Context, view: &View, decision: &Decision) {
             context.publish(&**pool, Event::normal("DisruptionBlocked", message));
         }
     }
-    for &(pool, reason, nodes) in &decision.allowances {
-        telemetry::allowed_disruptions(&view.snapshot.pools[pool].name, reason, nodes);
-    }
+    telemetry::decided(context, &view.snapshot, decision);
 
     let rollouts =
         decision.rollouts.iter().map(|(pool, halt)| (view.pools[*pool].name_any(), halt.clone()));

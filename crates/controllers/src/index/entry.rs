@@ -9,6 +9,7 @@ use planner::{EvictionCost, NODE_NAME_FIELD, PodShape, Role, claim_names};
 use scheduling_requirements::{Labels, SmolStr, labels};
 
 use super::Key;
+use super::details::Details;
 use super::interner::Interner;
 use super::pod::{self, Origin, Protection};
 use crate::objects;
@@ -25,6 +26,7 @@ pub(crate) struct PodEntry {
     pub labels: Arc<Labels>,
     /// Its PersistentVolumeClaims.
     pub claims: Box<[SmolStr]>,
+    pub details: Arc<Details>,
     pub role: Role,
     pub protection: Protection,
     pub origin: Origin,
@@ -51,6 +53,7 @@ impl PodEntry {
         pod: &Pod,
         shapes: &mut Interner<PodShape>,
         label_sets: &mut Interner<Labels>,
+        details: &mut Interner<Details>,
     ) -> Option<Self> {
         let (spec, role) = (pod.spec.as_ref()?, pod::role(pod));
         let node = spec.node_name.as_deref().filter(|name| !name.is_empty());
@@ -77,6 +80,7 @@ impl PodEntry {
             shape: shapes.intern(shape),
             labels,
             claims: claim_names(&pod.name_any(), spec).into(),
+            details: details.intern(Details::of(pod, spec)),
             role,
             protection: Protection::of(pod),
             origin: Origin::of(pod),

@@ -1,5 +1,6 @@
 //! Pods and DaemonSets in compact form. Whole Pods are never kept: identical ones share one shape.
 
+mod details;
 mod entry;
 mod interner;
 pub(crate) mod pod;
@@ -16,6 +17,7 @@ use planner::{PodShape, Role};
 use scheduling_requirements::{Labels, SmolStr, labels};
 use tokio::time::Instant;
 
+use self::details::Details;
 use self::entry::shape_of;
 pub(crate) use self::entry::{PodEntry, Waiting};
 use self::interner::Interner;
@@ -32,6 +34,7 @@ pub(crate) struct Index {
     daemon_sets: Listed<planner::Pod>,
     shapes: Interner<PodShape>,
     labels: Interner<Labels>,
+    details: Interner<Details>,
     /// When each node last gained or lost a workload pod.
     last_pod_event: HashMap<SmolStr, Timestamp>,
     /// What happened before this is unknown, so no node counts as quiet for longer.
@@ -48,7 +51,7 @@ struct Listed<T> {
 }
 
 impl Key {
-    fn of(object: &impl Resource) -> Self {
+    pub(crate) fn of(object: &impl Resource) -> Self {
         Self {
             namespace: object.namespace().unwrap_or_default().into(),
             name: object.name_any().into(),
@@ -108,6 +111,7 @@ impl Index {
             daemon_sets: Listed::new(),
             shapes: Interner::default(),
             labels: Interner::default(),
+            details: Interner::default(),
             last_pod_event: HashMap::new(),
             complete_since: Timestamp::now(),
             last_attempt: Instant::now(),
@@ -130,8 +134,9 @@ impl Index {
         if is_relist && !self.pods.is_complete {
             self.complete_since = Timestamp::now();
         }
-        let (old, new) =
-            self.pods.apply(event, |pod| PodEntry::new(pod, &mut self.shapes, &mut self.labels));
+        let (old, new) = self.pods.apply(event, |pod| {
+            PodEntry::new(pod, &mut self.shapes, &mut self.labels, &mut self.details)
+        });
 
         let occupied = [&old, &new].map(|entry| entry.as_ref().and_then(PodEntry::occupied));
         let changed = occupied.into_iter().flatten().filter(|_| occupied[0] != occupied[1]);

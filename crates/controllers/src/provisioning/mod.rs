@@ -66,8 +66,11 @@ pub(crate) async fn run(context: &Context) {
                 batch::wait_until_closed(&context.hurry, HURRIED_BATCH[0], HURRIED_BATCH[1]).await;
             }
         }
-        steering::until_settled(context).await;
-        if let Err(error) = pass(context, &mut memory).await {
+        let step = async {
+            steering::until_settled(context).await;
+            pass(context, &mut memory).await
+        };
+        if let Err(error) = context.supervision.step("provisioning", step).await {
             tracing::error!(%error, "cannot provision; will try again");
         }
     }
@@ -82,11 +85,7 @@ async fn pass(context: &Context, memory: &mut Memory) -> Result<()> {
     let plan = detours::improve(context, &mut view, plan).await;
     let mut plan = quota::improve(context, &mut view, plan).await?;
     let took = started.elapsed();
-    if view.pending.is_empty() {
-        telemetry::unschedulable(0);
-    } else {
-        telemetry::planned(took, plan.unplaced.len());
-    }
+    telemetry::planned(context, &view, &plan, took);
     if bars.learn(context, &view, &plan) {
         context.batch.notify_one();
         return Ok(());

@@ -5,6 +5,7 @@
 //! node is cordoned meanwhile, or their successors would take the room straight back.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -22,6 +23,7 @@ use crate::context::{Context, Freshness, Result};
 use crate::index::pod::{self, Protection};
 use crate::index::{Key, PodEntry};
 use crate::objects::{self, deleted, reached, since};
+use crate::take_over;
 
 /// After this long a node's pods are settled, and are left alone.
 const NEW_FOR: Duration = Duration::from_mins(3);
@@ -34,38 +36,43 @@ pub(super) async fn run(context: &Context) {
     let mut tries = HashMap::new();
     loop {
         tokio::time::sleep(context.settings.poll * 2).await;
-        let is_daemon =
-            |(_, pod): &(&Key, &PodEntry)| pod.role == Role::Daemon && pod.waiting.is_some();
-        let shut_out: Vec<_> = context
-            .index
-            .lock()
-            .pods()
-            .filter(is_daemon)
-            .map(|(key, pod)| (key.clone(), pod.clone()))
-            .collect();
-        for node in context.nodes.state_filter(|node| cordon::since(node).is_some()) {
-            let name = node.metadata.name.as_deref();
-            let is_awaited = shut_out.iter().any(|(_, daemon)| destination(daemon) == name);
-            if !is_awaited || cordon::since(&node).is_some_and(|at| since(at) > LONGEST_CORDON) {
-                cordon::lift(context, &node).await;
-            }
+        context.supervision.step("DaemonSets", pass(context, &mut tries)).await;
+    }
+}
+
+/// `tries` counts the evictions for each pod, by its UID.
+async fn pass(context: &Context, tries: &mut HashMap<Arc<str>, u32>) {
+    let is_daemon =
+        |(_, pod): &(&Key, &PodEntry)| pod.role == Role::Daemon && pod.waiting.is_some();
+    let shut_out: Vec<_> = context
+        .index
+        .lock()
+        .pods()
+        .filter(is_daemon)
+        .map(|(key, pod)| (key.clone(), pod.clone()))
+        .collect();
+    for node in context.nodes.state_filter(|node| cordon::since(node).is_some()) {
+        let name = node.metadata.name.as_deref();
+        let is_awaited = shut_out.iter().any(|(_, daemon)| destination(daemon) == name);
+        if !is_awaited || cordon::since(&node).is_some_and(|at| since(at) > LONGEST_CORDON) {
+            cordon::lift(context, &node).await;
         }
-        tries.retain(|uid, _| shut_out.iter().any(|(_, daemon)| daemon.uid == *uid));
-        for (key, daemon) in &shut_out {
-            if tries.get(&daemon.uid) >= Some(&MOST_TRIES) {
-                continue;
-            }
-            let ahead = shut_out.iter().map(|(_, other)| other).filter(|other| {
-                other.uid != daemon.uid
-                    && tries.contains_key(&other.uid)
-                    && destination(other) == destination(daemon)
-            });
-            match make_room(context, key, daemon, &ahead.collect::<Vec<_>>()).await {
-                Ok(true) => *tries.entry(daemon.uid.clone()).or_default() += 1,
-                Ok(false) => {}
-                Err(error) => {
-                    tracing::warn!(pod = %key.name, %error, "cannot make room for a DaemonSet yet");
-                }
+    }
+    tries.retain(|uid, _| shut_out.iter().any(|(_, daemon)| daemon.uid == *uid));
+    for (key, daemon) in &shut_out {
+        if tries.get(&daemon.uid) >= Some(&MOST_TRIES) {
+            continue;
+        }
+        let ahead = shut_out.iter().map(|(_, other)| other).filter(|other| {
+            other.uid != daemon.uid
+                && tries.contains_key(&other.uid)
+                && destination(other) == destination(daemon)
+        });
+        match make_room(context, key, daemon, &ahead.collect::<Vec<_>>()).await {
+            Ok(true) => *tries.entry(daemon.uid.clone()).or_default() += 1,
+            Ok(false) => {}
+            Err(error) => {
+                tracing::warn!(pod = %key.name, %error, "cannot make room for a DaemonSet yet");
             }
         }
     }
@@ -136,6 +143,7 @@ fn is_new(context: &Context, node: &Node) -> bool {
         && context
             .claims_of(node)
             .iter()
+            .filter(|claim| take_over::grace_of(context, claim).is_none())
             .any(|claim| reached(claim, INITIALIZED).is_some_and(is_young))
 }
 

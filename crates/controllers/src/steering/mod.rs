@@ -10,6 +10,7 @@ mod hold;
 mod nomination;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -72,28 +73,32 @@ async fn release_waves(context: &Context) {
         };
         let wave: Vec<_> = held.iter().filter(|node| is_due(node)).collect();
 
-        let steer = async {
-            until_settled(context).await;
-            let view = View::take(context).await;
-            let plan = view::decide(&view.snapshot, planner::provision).await;
-            let in_wave =
-                |node: &Node| is_usable(node) && wave.iter().any(|each| each.uid() == node.uid());
-            nomination::nominate(context, &view, &plan, in_wave).await
-        };
-        let nominated = tokio::time::timeout(last_write.saturating_sub(waited), steer).await.ok();
-        // A pod that is tried between the first lift and its own node's loses its nomination, so
-        // none may be slowed by a conflict.
-        let current: Vec<_> = wave
-            .iter()
-            .filter_map(|node| context.nodes.get(&ObjectRef::from_obj(&***node)))
-            .collect();
-        let lifting = *context.last_wave.lock().insert(Instant::now());
-        join_all(current.iter().map(|node| hold::lift(context, node))).await;
-        tracing::info!(nodes = wave.len(), nominated, duration = ?lifting.elapsed(), "opened new nodes");
-
-        // Until the watch shows the lifts, the same nodes would be steered for again.
-        until_unheld(context, |node| wave.iter().any(|each| each.uid() == node.uid())).await;
+        let release = release(context, &wave, last_write.saturating_sub(waited));
+        context.supervision.step("steering", release).await;
     }
+}
+
+/// Nominates pods for at most `time`, and opens the nodes of `wave`.
+async fn release(context: &Context, wave: &[&Arc<Node>], time: Duration) {
+    let steer = async {
+        until_settled(context).await;
+        let view = View::take(context).await;
+        let plan = view::decide(&view.snapshot, planner::provision).await;
+        let in_wave =
+            |node: &Node| is_usable(node) && wave.iter().any(|each| each.uid() == node.uid());
+        nomination::nominate(context, &view, &plan, in_wave).await
+    };
+    let nominated = tokio::time::timeout(time, steer).await.ok();
+    // A pod that is tried between the first lift and its own node's loses its nomination, so
+    // none may be slowed by a conflict.
+    let current: Vec<_> =
+        wave.iter().filter_map(|node| context.nodes.get(&ObjectRef::from_obj(&***node))).collect();
+    let lifting = *context.last_wave.lock().insert(Instant::now());
+    join_all(current.iter().map(|node| hold::lift(context, node))).await;
+    tracing::info!(nodes = wave.len(), nominated, duration = ?lifting.elapsed(), "opened new nodes");
+
+    // Until the watch shows the lifts, the same nodes would be steered for again.
+    until_unheld(context, |node| wave.iter().any(|each| each.uid() == node.uid())).await;
 }
 
 fn is_usable(node: &Node) -> bool {

@@ -69,7 +69,7 @@ pub(crate) async fn terminate(context: &Context, mut claim: NodeClaim) -> Result
 
     if let Some(node) = &node {
         release(context, node).await?;
-        telemetry::node_terminated(&claim);
+        telemetry::node_terminated(&claim, node);
     }
     patch(&context.api(), &claim, finalizer_patch(&claim, false)).await.or_gone()?;
     tracing::info!(nodeclaim = claim.name_any(), "terminated");
@@ -117,6 +117,7 @@ async fn vacate(context: &Context, claim: &mut NodeClaim, node: &Node) -> Result
             return Ok(Some(pace(context, started)));
         }
         context.reach(claim, DRAINED, json!({})).await?;
+        telemetry::node_drained(claim);
     }
 
     let attached = volumes::awaited(context, node).await?;

@@ -11,6 +11,7 @@ use karpenter_types::names::condition::{DISRUPTION_REASON, DRIFTED};
 use karpenter_types::{DisruptionReason, conditions};
 use operator_runtime::control::Event;
 use planner::{Blocker, Mobility, Role, Volumes, WorkloadId};
+use scheduling_requirements::SmolStr;
 
 use super::Member;
 use crate::context::Context;
@@ -18,6 +19,7 @@ use crate::index::pod::{Origin, Protection};
 use crate::index::{Index, Key, PodEntry};
 use crate::objects::{annotation, claim_conditions, reached, since};
 use crate::pod_budgets::PodBudgets;
+use crate::take_over;
 
 /// On a claim or its Node: the net price of an hour, where that is not the listed one.
 const HOURLY_PRICE: &str = "karpenter.hetzner.cloud/hourly-price";
@@ -27,6 +29,8 @@ pub(super) struct Assessor<'a> {
     context: &'a Context,
     now: Timestamp,
     workloads: HashMap<WorkloadId, Revisions>,
+    /// The end of the grace period of each node that is in one.
+    inherited: HashMap<SmolStr, Timestamp>,
 }
 
 struct Revisions {
@@ -45,11 +49,13 @@ impl<'a> Assessor<'a> {
             seen.are_several |= seen.first != revision;
             seen.newest_pod = seen.newest_pod.max(pod.created);
         }
-        Self { context, now: Timestamp::now(), workloads }
+        Self { context, now: Timestamp::now(), workloads, inherited: HashMap::default() }
     }
 
-    pub(super) fn describe(&self, member: &Member, node: &mut planner::Node) {
+    pub(super) fn describe(&mut self, member: &Member, node: &mut planner::Node) {
         let Some(claim) = member.claim.as_deref() else { return };
+        let grace = take_over::grace_of(self.context, claim);
+        self.inherited.extend(grace.map(|end| (node.name.clone(), end)));
         node.drifted_since = reached(claim, DRIFTED);
         node.has_deadline = claim.spec.termination_grace_period.is_some();
         let recorded = conditions::find(claim_conditions(claim), DISRUPTION_REASON);
@@ -83,7 +89,10 @@ impl<'a> Assessor<'a> {
     ) -> Option<Arc<Mobility>> {
         node.pool.as_ref()?;
         self.explain_protection(key, pod);
-        if let Some(blocker) = self.blocker(key, pod, budgets) {
+        let keeps_node = pod.role == Role::Workload && !pod.cost.is_negligible();
+        let grace = || self.inherited.get(&node.name).filter(|_| keeps_node).copied();
+        let blocker = self.blocker(key, pod, budgets).or_else(|| grace().map(Blocker::Inherited));
+        if let Some(blocker) = blocker {
             node.blocker = node.blocker.take().into_iter().chain([blocker]).min();
         }
         let (workload, precedes_successor) = match pod.origin {

@@ -77,8 +77,8 @@ impl View {
             members.iter().map(|member| member.convert(context, &offerings, &mut seen)).collect();
         seen.sweep();
         let index = context.index.lock();
-        let assessor = (detail == Detail::ForMoving).then(|| Assessor::new(context, &index));
-        if let Some(assessor) = &assessor {
+        let mut assessor = (detail == Detail::ForMoving).then(|| Assessor::new(context, &index));
+        if let Some(assessor) = &mut assessor {
             members
                 .iter()
                 .zip(&mut nodes)

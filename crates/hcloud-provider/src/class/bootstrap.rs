@@ -19,7 +19,7 @@ const SHARED_TOKEN: SecretField = SecretField {
     not_found: TOKEN_UNAVAILABLE,
     key_missing: TOKEN_UNAVAILABLE,
     invalid: TOKEN_UNAVAILABLE,
-    forbidden: Some(TOKEN_UNAVAILABLE),
+    forbidden: TOKEN_UNAVAILABLE,
     unchecked: CHECK_FAILED,
 };
 

@@ -8,7 +8,7 @@ use kube::core::DeserializeGuard;
 use kube::{Api, Resource, ResourceExt};
 use nodeclass_types::HCloudNodeClass;
 use nodeclass_types::names::TERMINATION_FINALIZER;
-use operator_runtime::control::{Event, Events, OrGone, patch};
+use operator_runtime::control::{Event, OrGone, patch};
 use serde_json::json;
 
 use crate::{CLASS_KIND, HcloudProvider};
@@ -31,7 +31,6 @@ pub(super) async fn hold(
 /// Lets `class` go, or says when to look again.
 pub(super) async fn release(
     provider: &HcloudProvider,
-    events: &Events,
     class: &HCloudNodeClass,
 ) -> kube::Result<Option<Duration>> {
     if !class.finalizers().iter().any(|name| name == TERMINATION_FINALIZER) {
@@ -49,7 +48,9 @@ pub(super) async fn release(
     }
     let message =
         format!("The class stays until its NodeClaims are gone, such as {}", names.join(", "));
-    events.publish(class.object_ref(&()), Event::normal("WaitingOnNodeClaimTermination", message));
+    provider
+        .events
+        .publish(class.object_ref(&()), Event::normal("WaitingOnNodeClaimTermination", message));
     let deleted = class.metadata.deletion_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
     let waited = jiff::Timestamp::now().duration_since(deleted).unsigned_abs();
     Ok(Some((waited / 10).clamp(PAUSES[0], PAUSES[1])))

@@ -12,7 +12,7 @@ mod user_data;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cloud_provider::{Change, ClassReadiness, ProviderError};
+use cloud_provider::{Change, ClassReadiness, CloudProvider, ProviderError};
 use hcloud_api::Priority;
 use jiff::Timestamp;
 use karpenter_types::conditions::{self, Stamp, Status};
@@ -22,12 +22,12 @@ use nodeclass_types::names::condition::{
     USER_DATA_READY,
 };
 use nodeclass_types::{HCloudNodeClass, HCloudNodeClassSpec, HCloudNodeClassStatus};
-use operator_runtime::control::{Event, Events, Mirror, OrGone, Queue, Retry, patch_status};
+use operator_runtime::control::{Event, Mirror, OrGone, Queue, Retry, patch_status};
 use serde_json::json;
 
 pub(crate) use self::bootstrap::user_data_for;
 pub(crate) use self::resolved::{Class, not_ready, state};
-use crate::HcloudProvider;
+use crate::{HcloudProvider, telemetry};
 
 /// A class that is not ready is checked again after this, then at doubling intervals.
 const FIRST_RECHECK: Duration = Duration::from_secs(2);
@@ -75,7 +75,6 @@ pub(crate) async fn run(
     queue: Queue,
     watches: Client,
 ) {
-    let events = Events::start(provider.kube.clone(), "karpenter");
     let changed = |old: Option<&HCloudNodeClass>, new: Option<&HCloudNodeClass>| {
         let version = |class: &HCloudNodeClass| {
             let meta = class.meta();
@@ -99,20 +98,20 @@ pub(crate) async fn run(
         first: FIRST_RECHECK,
         longest: provider.config.class_recheck,
     };
-    let reconcile = |class| reconcile(provider, &events, class);
-    tokio::join!(
-        classes.run(watches, changed),
-        queue.run(provider.classes.clone(), retry, reconcile)
-    );
+    let reconcile = |class| provider.supervision.step("node classes", reconcile(provider, class));
+    let check_each = async {
+        provider.until_caught_up().await;
+        queue.run(provider.classes.clone(), retry, reconcile).await;
+    };
+    tokio::join!(classes.run(watches, changed), check_each);
 }
 
 async fn reconcile(
     provider: &HcloudProvider,
-    events: &Events,
     class: Arc<HCloudNodeClass>,
 ) -> Result<Option<Duration>, Error> {
     if class.metadata.deletion_timestamp.is_some() {
-        return Ok(finalizer::release(provider, events, &class).await?);
+        return Ok(finalizer::release(provider, &class).await?);
     }
     let class = finalizer::hold(provider, &class).await?;
     let is_routine = state(&class).readiness == ClassReadiness::Ready;
@@ -162,7 +161,7 @@ async fn reconcile(
                 &error.message,
                 stamp,
             );
-            events.publish(
+            provider.events.publish(
                 class.object_ref(&()),
                 Event::warning(error.reason, error.message.clone()),
             );
@@ -214,7 +213,9 @@ async fn check(
         status.selected_firewall_ids.clone_from(&selected.firewalls);
         status.selected_ssh_key_ids.clone_from(&selected.ssh_keys);
     }
-    if !matches!(images, Err(Finding::Unchecked(_))) {
+    if matches!(images, Err(Finding::Unchecked(_))) {
+        telemetry::IMAGE_ERRORS.count(&[]);
+    } else {
         status.resolved_images = images.clone().unwrap_or_default();
     }
     vec![

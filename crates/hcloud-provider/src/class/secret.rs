@@ -12,8 +12,7 @@ pub(super) struct SecretField {
     pub not_found: &'static str,
     pub key_missing: &'static str,
     pub invalid: &'static str,
-    /// `None` counts it as a check that could not be made.
-    pub forbidden: Option<&'static str>,
+    pub forbidden: &'static str,
     pub unchecked: &'static str,
 }
 
@@ -37,9 +36,12 @@ impl SecretField {
             return Err(problem(self.not_found, "is not a valid namespace and name"));
         }
         let secret = Api::<Secret>::namespaced(kube.clone(), namespace).get_opt(name).await;
-        let secret = secret.map_err(|error| match (&error, self.forbidden) {
-            (kube::Error::Api(status), Some(reason)) if status.code == 403 => {
-                problem(reason, "may not be read; let the operator get it")
+        let secret = secret.map_err(|error| match &error {
+            kube::Error::Api(status) if status.code == 403 => {
+                let fix = format!(
+                    "add {namespace} to the Helm value secretNamespaces, and {name} to secretNames if that is set"
+                );
+                problem(self.forbidden, &format!("may not be read: {fix}"))
             }
             _ => unchecked(self.unchecked, error),
         })?;

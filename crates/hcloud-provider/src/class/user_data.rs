@@ -11,7 +11,7 @@ const SECRET: SecretField = SecretField {
     not_found: "UserDataSecretNotFound",
     key_missing: "UserDataKeyMissing",
     invalid: "UserDataInvalid",
-    forbidden: None,
+    forbidden: "UserDataSecretForbidden",
     unchecked: "UserDataCheckFailed",
 };
 

@@ -25,7 +25,7 @@ pub(crate) fn of(provider: &HcloudProvider, claim: &NodeClaim) -> Conformance {
     let reason = drift.reason.as_str();
     let known = claim.status.as_ref().and_then(|it| conditions::find(&it.conditions, DRIFTED));
     if known.is_none_or(|known| known.reason != reason) {
-        telemetry::drift_detected(reason);
+        telemetry::DRIFTS.count(&[reason]);
     }
     Conformance::Drifted { reason, message: drift.to_string() }
 }

@@ -1,6 +1,7 @@
 //! Which claims may have a server although their status names none.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use cloud_provider::Annotations;
@@ -13,9 +14,9 @@ use crate::Config;
 use crate::class::Class;
 
 pub(crate) struct Orders {
-    /// Those that were there before this process, so that another may have ordered for them.
-    inherited: HashSet<String>,
-    started: Instant,
+    /// Those that were there when this process began to lead, so that another may have ordered for
+    /// them, and when that was.
+    inherited: OnceLock<(HashSet<String>, Instant)>,
     settles: Duration,
     /// Those for which an order was accepted, or may have been, with the class that it was for.
     placed: Mutex<HashMap<String, Annotations>>,
@@ -24,26 +25,35 @@ pub(crate) struct Orders {
 }
 
 impl Orders {
-    pub(crate) fn new(config: &Config, inherited: HashSet<String>) -> Self {
+    pub(crate) fn new(config: &Config) -> Self {
         Self {
-            inherited,
-            started: Instant::now(),
+            inherited: OnceLock::new(),
             settles: config.order_settles,
             placed: Mutex::default(),
             unanswered: Cooldowns::new(config.order_settles),
         }
     }
 
+    pub(crate) fn inherit(&self, claims: HashSet<String>) {
+        self.inherited.get_or_init(|| (claims, Instant::now()));
+    }
+
+    /// Until the claims have been listed, each counts as just inherited.
+    fn inherited_since(&self, name: &str) -> Option<Instant> {
+        let Some((claims, since)) = self.inherited.get() else { return Some(Instant::now()) };
+        claims.contains(name).then_some(*since)
+    }
+
     pub(crate) fn may_have_server(&self, claim: &NodeClaim) -> bool {
         let name = claim.name_any();
-        self.inherited.contains(&name) || self.placed.lock().contains_key(&name)
+        self.inherited_since(&name).is_some() || self.placed.lock().contains_key(&name)
     }
 
     /// Whether finding no server for `claim` proves nothing yet.
     pub(crate) fn may_still_appear(&self, claim: &NodeClaim) -> bool {
         let name = claim.name_any();
         self.unanswered.is_active(&name, Instant::now())
-            || (self.inherited.contains(&name) && self.started.elapsed() < self.settles)
+            || self.inherited_since(&name).is_some_and(|since| since.elapsed() < self.settles)
     }
 
     /// What the class of `claim` was like at its last order, if that was one of this process.

@@ -272,7 +272,6 @@ impl PlacementGroups {
 
     /// Deletes our groups as they become empty, and at the start those that are.
     pub(crate) async fn sweep_for_ever(&self, provider: &HcloudProvider) {
-        provider.wait_until_listed().await;
         let mut is_due = true;
         loop {
             sleep(provider.config.group_grace).await;
@@ -288,7 +287,8 @@ impl PlacementGroups {
             if is_due {
                 let log =
                     |error: &_| tracing::warn!(%error, "cannot delete empty placement groups yet");
-                is_due = self.sweep(provider).await.inspect_err(log).is_err();
+                let sweep = provider.supervision.step("placement groups", self.sweep(provider));
+                is_due = sweep.await.inspect_err(log).is_err();
             }
             if is_due {
                 sleep(provider.config.server_list).await;

@@ -1,7 +1,11 @@
 use std::time::Duration;
 
+use kube::client::{Body, ClientBuilder};
 use kube::config::InferConfigError;
 use kube::{Client, Config};
+use tower::filter::FilterLayer;
+
+use crate::Leadership;
 
 /// Long enough for a list of pods on a slow API server.
 const CALL_TIMEOUT: Duration = Duration::from_mins(1);
@@ -9,10 +13,10 @@ const CALL_TIMEOUT: Duration = Duration::from_mins(1);
 /// Two clients for one cluster, since watches and calls need opposite timeouts.
 #[derive(Clone)]
 pub struct Clients {
-    /// For watches, which may be silent for minutes.
+    /// For watches, which may be silent for minutes, and for an [`Election`](crate::Election).
     pub watches: Client,
     /// For everything else. It has a deadline, and it never repeats a request by itself: kube would
-    /// sit on a refused eviction for minutes.
+    /// sit on a refused eviction for minutes. It writes only while the process leads.
     pub calls: Client,
 }
 
@@ -29,13 +33,20 @@ pub enum ConnectError {
 
 impl Clients {
     /// Uses the kubeconfig or else the pod's service account. Nothing is contacted yet.
-    pub async fn infer(user_agent: &'static str) -> Result<Self, ConnectError> {
+    pub async fn infer(
+        user_agent: &'static str,
+        leadership: Leadership,
+    ) -> Result<Self, ConnectError> {
         let mut config =
             Config::infer().await.map_err(|error| ConnectError::NoConfig(error.into()))?;
         config.headers.push((http::header::USER_AGENT, http::HeaderValue::from_static(user_agent)));
         config.default_retry = false;
         let watches = Client::try_from(config.clone())?;
         config.read_timeout = Some(CALL_TIMEOUT);
-        Ok(Self { watches, calls: Client::try_from(config)? })
+        let fence = FilterLayer::new(move |request: http::Request<Body>| {
+            let is_allowed = request.method().is_safe() || leadership.is_leading();
+            is_allowed.then_some(request).ok_or("nothing was sent, as this replica does not lead")
+        });
+        Ok(Self { watches, calls: ClientBuilder::try_from(config)?.with_layer(&fence).build() })
     }
 }

@@ -4,11 +4,13 @@
 mod clients;
 mod events;
 mod queue;
+mod schema;
 mod watch;
 mod write;
 
 pub use clients::{Clients, ConnectError};
 pub use events::{Event, Events};
 pub use queue::{Queue, Retry, Trigger};
+pub use schema::check_crd;
 pub use watch::{Mirror, watch};
 pub use write::{OrGone, patch, patch_status};

@@ -1,5 +1,6 @@
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::channel::mpsc;
@@ -16,11 +17,15 @@ const AFTER_CONFLICT: Duration = Duration::from_millis(200);
 /// The cluster-scoped objects of one kind that need a look.
 pub struct Queue {
     names: mpsc::UnboundedReceiver<String>,
+    trigger: Trigger,
 }
 
 /// Puts objects on a [`Queue`].
 #[derive(Clone, Debug)]
-pub struct Trigger(mpsc::UnboundedSender<String>);
+pub struct Trigger {
+    names: mpsc::UnboundedSender<String>,
+    is_running: Arc<AtomicBool>,
+}
 
 /// How a [`Queue`] paces its work.
 #[derive(Clone, Copy, Debug)]
@@ -36,8 +41,11 @@ pub struct Retry {
 impl Trigger {
     /// Asks for a look at the object `name`, soon.
     pub fn push(&self, name: &str) {
-        // The queue ends only at shutdown.
-        _ = self.0.unbounded_send(name.to_owned());
+        // Names would pile up on a standby.
+        if self.is_running.load(Ordering::SeqCst) {
+            // The queue ends only at shutdown.
+            _ = self.names.unbounded_send(name.to_owned());
+        }
     }
 }
 
@@ -45,10 +53,11 @@ impl Queue {
     /// An empty queue, and the way to fill it.
     pub fn new() -> (Trigger, Self) {
         let (sender, names) = mpsc::unbounded();
-        (Trigger(sender), Self { names })
+        let trigger = Trigger { names: sender, is_running: Arc::default() };
+        (trigger.clone(), Self { names, trigger })
     }
 
-    /// Runs `reconcile` for ever on each object that is triggered and still in `store`: many
+    /// Runs `reconcile` on each object in `store`, and then for ever on each that is triggered: many
     /// objects at once, but never one object twice at once. It answers when to look again.
     pub async fn run<K, F, E>(self, store: Store<K>, retry: Retry, reconcile: impl Fn(Arc<K>) -> F)
     where
@@ -56,6 +65,8 @@ impl Queue {
         F: Future<Output = Result<Option<Duration>, E>> + Send,
         E: std::error::Error + 'static,
     {
+        self.trigger.is_running.store(true, Ordering::SeqCst);
+        store.state().iter().for_each(|object| self.trigger.push(&object.name_any()));
         let backoff = &Backoff::new(retry.first, retry.longest);
         let attempt = |object: Arc<K>, _| {
             let name = object.name_any();

@@ -58,6 +58,7 @@ impl FromStr for Level {
         [Self::Debug, Self::Info, Self::Error]
             .into_iter()
             .find(|level| level.name() == text)
+            .or(text.is_empty().then(Self::default))
             .ok_or_else(|| InvalidLevel(text.to_owned()))
     }
 }

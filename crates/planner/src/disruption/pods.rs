@@ -3,6 +3,7 @@
 use std::fmt;
 use std::hash::Hash;
 
+use jiff::Timestamp;
 use karpenter_types::names::annotation::DO_NOT_DISRUPT;
 use scheduling_requirements::SmolStr;
 
@@ -82,6 +83,8 @@ pub enum Blocker {
     Rollout(SmolStr),
     /// Nothing would make a pod again. This stops only moves for price.
     Unowned(SmolStr),
+    /// Another autoscaler launched the node, and until then it is not moved for price.
+    Inherited(Timestamp),
 }
 
 impl Blocker {
@@ -90,7 +93,7 @@ impl Blocker {
         match self {
             Self::Node | Self::Rollout(_) => true,
             Self::Pod(_) | Self::Budget { .. } | Self::SeveralBudgets(_) => !has_deadline,
-            Self::Unowned(_) => false,
+            Self::Unowned(_) | Self::Inherited(_) => false,
         }
     }
 }
@@ -108,6 +111,9 @@ impl fmt::Display for Blocker {
             }
             Self::Rollout(pod) => write!(f, "the workload of the pod {pod} is rolling out"),
             Self::Unowned(pod) => write!(f, "the pod {pod} has no controller, so it would be lost"),
+            Self::Inherited(until) => {
+                write!(f, "it was taken over, and is not replaced for price before {until}")
+            }
         }
     }
 }

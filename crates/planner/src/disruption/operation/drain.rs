@@ -8,7 +8,7 @@ use karpenter_types::DisruptionReason;
 use super::{Leaver, Operation};
 use crate::disruption::trial::{Ground, Trial};
 use crate::disruption::waves::Departure;
-use crate::disruption::{Blocker, Failure, Round, pods};
+use crate::disruption::{Failure, Round, pods};
 use crate::provision::Purpose;
 use crate::{Node, Phase};
 
@@ -97,7 +97,7 @@ impl Operation {
             let pool = fleet.pool_of(position);
             let draining = outlook.draining.entry(pool).or_default();
             let is_forced = self.reason == DisruptionReason::Drifted && node.has_deadline;
-            let blocker = node.blocker.as_ref().filter(|it| !matches!(it, Blocker::Unowned(_)));
+            let blocker = node.blocker.as_ref().filter(|it| it.stops_drift(false));
             let is_overruled = is_forced && blocker.is_some_and(|it| !it.stops_drift(true));
 
             if !leaver.has_begun {

@@ -229,7 +229,7 @@ impl Operation {
             let blocker = node.blocker.clone().filter(|it| match it {
                 Blocker::Node => true,
                 Blocker::Pod(_) => !(is_drift && node.has_deadline),
-                Blocker::Unowned(_) => !is_drift,
+                Blocker::Unowned(_) | Blocker::Inherited(_) => !is_drift,
                 Blocker::Budget { .. } | Blocker::SeveralBudgets(_) | Blocker::Rollout(_) => false,
             });
             let is_allowed = fleet

@@ -50,6 +50,7 @@ fn whatever_holds_a_node_is_named_and_holds_no_other() {
         Blocker::Budget { pod: "x/y".into(), budget: "z".into() },
         Blocker::Rollout("x/y".into()),
         Blocker::Unowned("x/y".into()),
+        Blocker::Inherited(jiff::Timestamp::MAX),
     ] {
         let held =
             Node { blocker: Some(blocker.clone()), has_deadline: true, ..busy("a", "large", 16) };

@@ -76,6 +76,7 @@ fn only_a_deadline_overrides_a_pods_protection_and_nothing_a_nodes() {
         (pod(), true, true),
         (Blocker::Node, true, false),
         (Blocker::Unowned("x/y".into()), false, true),
+        (Blocker::Inherited(jiff::Timestamp::MAX), false, true),
     ] {
         let mut run = drifted("", 1);
         (run.node("old0").blocker, run.node("old0").has_deadline) =

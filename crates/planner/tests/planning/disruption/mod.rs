@@ -6,6 +6,7 @@ mod consolidation;
 mod drift;
 mod empty;
 mod moves;
+mod review;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,0 +1,40 @@
+//! What the cluster costs, and what it could.
+
+use std::time::Instant;
+
+use cloud_provider::HourlyPrice;
+use operator_runtime::metrics::Page;
+use planner::CostReview;
+
+use super::Readings;
+use super::families::{COST, GAP, LOWER_BOUND, PREMIUM};
+use crate::context::Context;
+use crate::view::{self, View};
+
+/// A review plans every pod afresh, so the pause after it is at least this many times as long.
+const PAUSE_FACTOR: u32 = 200;
+
+pub(crate) async fn review_costs(context: &Context) {
+    let review = async || {
+        let (began, view) = (Instant::now(), View::for_moving(context).await);
+        let review = view::decide(&view.snapshot, CostReview::new).await;
+        context.readings.lock().cost = Some(review);
+        began.elapsed()
+    };
+    loop {
+        let took = context.supervision.step("cost review", review()).await;
+        tracing::debug!(duration = ?took, "reviewed the cost");
+        tokio::time::sleep(context.settings.cost_review.max(took * PAUSE_FACTOR)).await;
+    }
+}
+
+pub(super) fn collect(readings: &Readings, page: &mut Page) {
+    if let Some(pools) = &readings.pools {
+        let total: HourlyPrice = pools.values().map(|pool| pool.cost).sum();
+        page.gauge(&COST).set(&[], total.as_f64());
+    }
+    let Some(review) = readings.cost else { return };
+    page.gauge(&LOWER_BOUND).set(&[], review.lower_bound.as_f64());
+    page.gauge(&PREMIUM).set(&[], review.stock_out_premium.as_f64());
+    review.gap().inspect(|gap| page.gauge(&GAP).set(&[], *gap));
+}

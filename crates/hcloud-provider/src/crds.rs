@@ -1,0 +1,38 @@
+//! The CRDs that the operator needs, and whether the cluster's copies are as new.
+
+use std::time::Duration;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::{Resource, ResourceExt};
+use operator_runtime::control::{Event, check_crd};
+
+use crate::HcloudProvider;
+
+const FIX: &str = "karpenter-hetzner crds | kubectl apply --server-side --force-conflicts -f -";
+
+/// The CRDs of NodePool, NodeClaim and HCloudNodeClass, ready to install.
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    karpenter_types::crds().into_iter().chain([nodeclass_types::crd()]).collect()
+}
+
+/// A standby checks too, so that an upgrade can be put right before it leads.
+pub(crate) async fn check_for_ever(provider: &HcloudProvider) {
+    loop {
+        for crd in crds() {
+            match check_crd(provider.kube.clone(), &crd).await {
+                Ok(None) => {}
+                Ok(Some(problem)) => {
+                    let message = format!("{problem}. Run: {FIX}");
+                    tracing::error!("{message}");
+                    if provider.supervision.leadership.is_leading() {
+                        let event = Event::warning("OutdatedCRD", message);
+                        let event = event.repeat_after(Duration::from_hours(1));
+                        provider.events.publish(crd.object_ref(&()), event);
+                    }
+                }
+                Err(error) => tracing::warn!(crd = crd.name_any(), %error, "cannot check a CRD"),
+            }
+        }
+        tokio::time::sleep(provider.config.class_recheck).await;
+    }
+}
