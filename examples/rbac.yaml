@@ -25,6 +25,11 @@ rules:
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list]}
+  # To notice outdated CRDs.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [hcloudnodeclasses.karpenter.hetzner.cloud, nodeclaims.karpenter.sh, nodepools.karpenter.sh]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -57,4 +62,19 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: karpenter-hetzner, namespace: kube-public}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: karpenter-hetzner}
+subjects: [{kind: ServiceAccount, name: karpenter-hetzner, namespace: kube-system}]
+---
+# For leader election.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: karpenter-hetzner-lease, namespace: kube-system}
+rules:
+  # RBAC cannot limit `create` to a name.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [karpenter-leader-election], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: karpenter-hetzner-lease, namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: karpenter-hetzner-lease}
 subjects: [{kind: ServiceAccount, name: karpenter-hetzner, namespace: kube-system}]
