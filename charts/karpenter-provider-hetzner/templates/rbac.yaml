@@ -1,0 +1,60 @@
+{{- $name := include "hetzner.globalName" . -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ quote $name }}
+  labels: {{- include "hetzner.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list, watch, patch]}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims/status, nodepools/status], verbs: [patch]}
+  # For owner references that block deletion.
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims/finalizers, nodepools/finalizers], verbs: [update]}
+  - {apiGroups: [karpenter.hetzner.cloud], resources: [hcloudnodeclasses], verbs: [list, watch, patch]}
+  - {apiGroups: [karpenter.hetzner.cloud], resources: [hcloudnodeclasses/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
+  # For nominations.
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
+  - {apiGroups: [""], resources: [namespaces, persistentvolumeclaims], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list]}
+  # To notice outdated CRDs.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [hcloudnodeclasses.karpenter.hetzner.cloud, nodeclaims.karpenter.sh, nodepools.karpenter.sh]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ quote $name }}
+  labels: {{- include "hetzner.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $name }}}
+{{ include "hetzner.subjects" . }}
+{{- range include "hetzner.secretNamespaces" . | fromJsonArray }}
+---
+{{ include "hetzner.boundRole" (list $ "secrets" .) }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    {{- with include "hetzner.textList" $.Values.secretNames | fromJsonArray | compact }}
+    resourceNames: {{ uniq . | toJson }}
+    {{- end }}
+    verbs: [get]
+{{- end }}
+---
+{{ include "hetzner.boundRole" (list . "cluster-info" "kube-public") }}
+rules:
+  # For spec.bootstrap: the cluster's CA and address.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-info, kube-root-ca.crt], verbs: [get]}
+---
+{{ include "hetzner.boundRole" (list . "lease" (include "hetzner.leaseNamespace" .)) }}
+rules:
+  # RBAC cannot limit `create` to a name.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ include "hetzner.leaseName" . | quote }}], verbs: [get, update]}

@@ -1,0 +1,109 @@
+# Required. Labels this cluster's servers, so no other cluster in the Hetzner project may have it.
+clusterName: ""
+
+# One leads, and the others stand by.
+replicas: 1
+
+image:
+  repository: karpenter-hetzner
+  # Empty for the chart's appVersion.
+  tag: ""
+  # As in sha256:..., which then decides what is pulled.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Accept a repository that is called karpenter-provider-hetzner, as the Go provider's is.
+  skipNameCheck: false
+imagePullSecrets: []
+
+auth:
+  # The Secret with the Hetzner API token, in the release's namespace.
+  secretRef:
+    name: hcloud-token
+    key: token
+  # As a file, a new token needs no restart. Otherwise it is passed in HCLOUD_TOKEN.
+  mountAsFile: true
+
+# Where node classes may name Secrets, beside the release's namespace.
+secretNamespaces: []
+# If not empty, the only Secrets that may be read in those namespaces and the release's.
+secretNames: []
+
+bootstrapTokens:
+  # Lets the operator make a join token for each node. Needs Kubernetes 1.30.
+  enabled: false
+
+hcloud:
+  # The deadline of one request.
+  apiTimeout: 30s
+
+orphanGC:
+  enabled: true
+  # At least 15m.
+  gracePeriod: 30m
+
+# How long busy nodes that another Karpenter launched are spared from consolidation.
+takeoverGrace: 24h
+
+# debug, info or error.
+logLevel: info
+
+# Any other setting, as a container's `env`. An entry replaces the chart's own of that name.
+env: []
+command: []
+args: []
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+  # None for the CPU, as planning comes in bursts.
+  limits:
+    memory: 512Mi
+
+# Keeps the operator off the nodes that it could delete, unless `nodeSelector` or the node affinity
+# names karpenter.sh/nodepool.
+avoidManagedNodes: true
+# Adds the usual taints of control-plane nodes to `tolerations`.
+tolerateControlPlane: true
+nodeSelector: {}
+# Without a podAntiAffinity here, replicas prefer different nodes.
+affinity: {}
+tolerations: []
+topologySpreadConstraints: []
+priorityClassName: ""
+
+podAnnotations: {}
+podLabels: {}
+
+podDisruptionBudget:
+  # Add either minAvailable or maxUnavailable, as a count. With neither, maxUnavailable is 1.
+  enabled: false
+
+serviceAccount:
+  create: true
+  # Empty for the Deployment's name.
+  name: ""
+  annotations: {}
+
+nameOverride: ""
+fullnameOverride: ""
+
+metrics:
+  port: 8080
+healthProbe:
+  port: 8081
+
+# These two need the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  additionalLabels: {}
+prometheusRule:
+  enabled: false
+  additionalLabels: {}
+
+# A ConfigMap for Grafana's sidecar to find.
+grafanaDashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
