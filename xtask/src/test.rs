@@ -14,7 +14,8 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     // Fetched once up front, a failure is one message rather than one for each test.
-    binaries::locate(binaries::ALL)?;
+    binaries::locate(binaries::CONTROL_PLANE)?;
+    binaries::helm()?;
     // clap swallows a leading `--`, which cargo needs to tell its arguments from the tests'.
     let separator = env::args_os().nth(2).filter(|first| first == "--");
     // Cargo takes this process's place, so signals and the exit status are its own.

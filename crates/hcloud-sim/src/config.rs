@@ -18,7 +18,7 @@ pub struct Config {
     pub delete_time: Duration,
     /// How long the answer to a refused create takes. Default: no time.
     pub refusal_time: Duration,
-    /// The only accepted token. Default: 64 random characters.
+    /// The token that is accepted at first. Default: 64 random characters.
     pub token: String,
     /// The account's limits. Default: none.
     pub quotas: Quotas,

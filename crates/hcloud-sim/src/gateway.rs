@@ -1,6 +1,9 @@
 //! What stands between a request and the project: the token, the bucket and injected faults.
 
-use std::{io, time::Duration};
+use std::{
+    io,
+    time::{Duration, Instant},
+};
 
 use axum::{
     Json,
@@ -24,6 +27,10 @@ use crate::{
 /// One request to the API, with its answer.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Exchange {
+    /// When it came in.
+    pub received: Instant,
+    /// The bearer token that it had, valid or not.
+    pub token: String,
     /// The HTTP method.
     pub method: String,
     /// The path without `/v1`.
@@ -67,7 +74,9 @@ pub(crate) async fn serve(
             .collect(),
         body,
     };
-    let admitted = shared.world().admit(&call, &headers);
+    let bearer = headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
+    let token = bearer.and_then(|it| it.strip_prefix("Bearer ")).unwrap_or_default().to_owned();
+    let (received, admitted) = (Instant::now(), shared.world().admit(&call, &token));
     // In a task of its own, so that the work goes on when the caller hangs up.
     let work = tokio::spawn({
         let shared = shared.clone();
@@ -81,7 +90,7 @@ pub(crate) async fn serve(
             if is_create && matches!(outcome, Outcome::Answer(400.., _)) && !delay.is_zero() {
                 sleep(delay).await;
             }
-            shared.world().record(call, &outcome);
+            shared.world().record(call, (received, token), &outcome);
             outcome
         }
     });
@@ -157,25 +166,29 @@ fn broken_connection() -> Response {
 
 impl World {
     /// Counts the request and lets it in, with the fault that hits it.
-    fn admit(&mut self, call: &Call, headers: &HeaderMap) -> Result<Option<Effect>, Refusal> {
+    fn admit(&mut self, call: &Call, token: &str) -> Result<Option<Effect>, Refusal> {
         self.project.stats.requests += 1;
         let config = &self.project.config;
-        let bearer = format!("Bearer {}", config.token);
-        if headers.get(header::AUTHORIZATION).is_none_or(|given| *given != bearer) {
+        if !self.tokens.iter().any(|valid| valid == token) {
             return Err(Refusal::new(401, "unauthorized", "the token is not valid"));
         }
         if !self.bucket.take(self.project.now) {
             // The real API leaks half of the token in just this way.
             let message = format!(
                 "Limit of '{}' requests per hour for token '{:.32}...' reached.",
-                config.rate_limit, config.token
+                config.rate_limit, token
             );
             return Err(Refusal::new(429, "rate_limit_exceeded", message));
         }
         Ok(faults::trigger(&mut self.faults, &call.method, &call.path))
     }
 
-    fn record(&mut self, Call { method, path, query, body }: Call, outcome: &Outcome) {
+    fn record(
+        &mut self,
+        Call { method, path, query, body }: Call,
+        (received, token): (Instant, String),
+        outcome: &Outcome,
+    ) {
         if !self.project.config.record_exchanges {
             return;
         }
@@ -187,6 +200,15 @@ impl World {
             Outcome::Lost | Outcome::Hang => (None, None),
         };
         let request = serde_json::from_slice(&body).ok();
-        self.exchanges.push(Exchange { method, path, query, request, status, response });
+        self.exchanges.push(Exchange {
+            received,
+            token,
+            method,
+            path,
+            query,
+            request,
+            status,
+            response,
+        });
     }
 }

@@ -38,6 +38,7 @@ impl From<Refusal> for Error {
 pub(crate) struct World {
     pub(crate) project: Project,
     pub(crate) bucket: Bucket,
+    pub(crate) tokens: Vec<String>,
     pub(crate) faults: Vec<Fault>,
     pub(crate) exchanges: Vec<Exchange>,
 }
@@ -78,6 +79,7 @@ impl Simulator {
         let world = World {
             bucket: Bucket::new(config.rate_limit, config.refill_interval),
             project: Project::new(config)?,
+            tokens: vec![token.clone()],
             faults: Vec::new(),
             exchanges: Vec::new(),
         };
@@ -106,6 +108,17 @@ impl Simulator {
     /// The value for `HCLOUD_TOKEN`.
     pub fn token(&self) -> &str {
         &self.token
+    }
+
+    /// Accepts these tokens from now on, and no others.
+    pub fn set_tokens(&self, tokens: &[&str]) {
+        self.shared.world().tokens = tokens.iter().map(ToString::to_string).collect();
+    }
+
+    /// Gives this id to the next server, image or placement group, to rebuild a saved project.
+    /// Those after it count on from there, so leave room.
+    pub fn set_next_id(&self, id: u64) {
+        self.shared.world().project.next_id = id;
     }
 
     /// All servers in order of id, those being deleted included.

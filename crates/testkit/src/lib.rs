@@ -27,7 +27,7 @@ mod process;
 mod sandbox;
 mod web;
 
-pub use control_plane::ControlPlane;
+pub use control_plane::{AuditedRequest, ControlPlane};
 pub use eventually::eventually;
 pub use http::Method;
 pub use nodes::{Boot, NodeConfig, ZoneLabel, user_data_text};

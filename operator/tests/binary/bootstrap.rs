@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use testkit::{Boot, SandboxConfig, user_data_text};
 
 use crate::cluster::{Cluster, claim, deployment, loners, pool};
+use crate::release::token_rights;
 
-pub(crate) const TOKEN_RIGHTS: &str = include_str!("../../../examples/rbac-join-tokens.yaml");
 const CLASS: &str = "hcloudnodeclass/default";
 const K3S: &str = "bootstrap: {distribution: k3s, server: 'https://10.0.0.2:6443'}";
 
@@ -56,7 +56,7 @@ async fn each_claim_has_a_token_of_its_own_until_it_has_joined_or_is_gone() -> R
     cluster.apply(&[&class(K3S), &pool("default", "", taints), &loners("web", 3)]).await?;
     cluster.until_condition(CLASS, "BootstrapReady", "False BootstrapTokenUnavailable").await?;
     cluster.until_event("BootstrapTokenUnavailable", "or set tokenSecretRef").await?;
-    cluster.apply(&[TOKEN_RIGHTS]).await?;
+    cluster.apply(&[&token_rights().await?]).await?;
     cluster.until_equal(|| cluster.servers().len(), 3).await?;
 
     let issued = tokens(&cluster).await?;
@@ -110,7 +110,7 @@ async fn a_server_that_is_adopted_after_a_restart_keeps_its_token() -> Result<()
         cluster.hetzner().inject(Fault::once("POST", "/servers", Effect::DelayBefore { millis }));
     }
     let class = class(&format!("{K3S}, placementGroupStrategy: none"));
-    cluster.apply(&[TOKEN_RIGHTS, &class, &claim("one", "requirements: []")]).await?;
+    cluster.apply(&[&token_rights().await?, &class, &claim("one", "requirements: []")]).await?;
     cluster.until_equal(|| cluster.hetzner().faults().len(), 1).await?;
     let first = tokens(&cluster).await?.remove(0).1;
     cluster.restart().await?;
@@ -179,7 +179,7 @@ async fn every_example_launches_a_server_with_its_join() -> Result<()> {
         "apiVersion": "v1", "kind": "Secret", "metadata": {"name": "talos-worker"},
         "stringData": {"worker.yaml": "{version: v1alpha1, machine: {type: worker}}"},
     });
-    cluster.apply(&[TOKEN_RIGHTS, &worker.to_string()]).await?;
+    cluster.apply(&[&token_rights().await?, &worker.to_string()]).await?;
     for (example, words) in [
         ("bootstrap/kubeadm", "nfs-common"),
         ("bootstrap/k3s", "container-log-max-size"),

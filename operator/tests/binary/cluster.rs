@@ -1,17 +1,21 @@
 //! A sandbox with the operator in it, and the questions that tests ask of it.
 
 use std::fmt::Debug;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use hcloud_sim::Simulator;
+use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{Event, Node, Pod, Taint};
 use karpenter_types::NodeClaim;
-use kube::api::PostParams;
+use kube::api::{DeleteParams, PostParams};
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use testkit::{Operator, OperatorCommand, Sandbox, SandboxConfig, eventually};
 use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::release;
 
 /// An eviction that a kill cuts short blocks its PodDisruptionBudget for two minutes.
 const PATIENCE: Duration = Duration::from_mins(3);
@@ -26,11 +30,15 @@ const A_WHILE: Duration = Duration::from_secs(4);
 pub(crate) struct Cluster {
     pub operator: Operator,
     pub sandbox: Sandbox,
-    command: OperatorCommand,
+    pub command: OperatorCommand,
+    pub kubeconfig: PathBuf,
+    /// Parts of the paths that the test means the operator to be refused.
+    pub forbidden: &'static [&'static str],
     earlier_logs: String,
     _share: SemaphorePermit<'static>,
 }
 
+pub(crate) const LEASE: &str = "karpenter-leader-election";
 const WHOLE_MACHINE: u32 = 1000;
 pub(crate) static MACHINE: Semaphore = Semaphore::const_new(WHOLE_MACHINE as usize);
 
@@ -60,23 +68,35 @@ impl Cluster {
     ) -> Result<Self> {
         config.simulator.record_exchanges = true;
         let sandbox = Sandbox::start(config).await?;
-        sandbox.apply(include_str!("../../../examples/rbac.yaml")).await?;
-        let account = sandbox
-            .control_plane()
-            .service_account_kubeconfig("kube-system", "karpenter-hetzner")
-            .await?;
+        let account = release::account(&sandbox).await?;
         let timings = format!("{SHORT_TIMINGS},{timings}");
         let command = (Operator::command(crate::BINARY).env("LOG_LEVEL", "debug"))
             .env("KUBECONFIG", account.to_string_lossy())
+            .env("LEADER_ELECTION_NAMESPACE", release::NAMESPACE)
             .env("TIMINGS", timings.trim_end_matches(','));
         let command = env.iter().fold(command, |command, (name, value)| command.env(*name, *value));
         let operator = command.start(&sandbox)?;
         operator.wait_ready().await?;
-        Ok(Self { operator, sandbox, command, earlier_logs: String::new(), _share: share })
+        Ok(Self {
+            operator,
+            sandbox,
+            command,
+            kubeconfig: account,
+            forbidden: &[],
+            earlier_logs: String::new(),
+            _share: share,
+        })
     }
 
     pub(crate) async fn restart(&mut self) -> Result<()> {
         self.operator.kill();
+        // Or its term would have to run out.
+        self.leases().delete(LEASE, &DeleteParams::default()).await?;
+        self.start_again().await
+    }
+
+    /// Starts an operator in place of one that has stopped.
+    pub(crate) async fn start_again(&mut self) -> Result<()> {
         self.earlier_logs += &self.operator.logs();
         self.operator = self.command.start(&self.sandbox)?;
         self.operator.wait_ready().await
@@ -86,6 +106,10 @@ impl Cluster {
     pub(crate) async fn retime(&mut self, timings: &str) -> Result<()> {
         self.command = self.command.clone().env("TIMINGS", format!("{SHORT_TIMINGS},{timings}"));
         self.restart().await
+    }
+
+    pub(crate) fn leases(&self) -> Api<Lease> {
+        Api::namespaced(self.sandbox.client(), release::NAMESPACE)
     }
 
     pub(crate) fn hetzner(&self) -> &Simulator {
@@ -229,9 +253,19 @@ impl Cluster {
 
     /// Waits until the operator has found no node for exactly `count` pods.
     pub(crate) async fn until_pending(&self, count: usize) -> Result<()> {
-        let sample = format!("unschedulable_pods_count{{controller=\"provisioner\"}} {count}\n");
-        self.until("the operator sees every pod", async || {
-            ensure!(self.operator.metrics().await?.contains(&sample), "another number");
+        self.until_sample(&format!(
+            "unschedulable_pods_count{{controller=\"provisioner\"}} {count}"
+        ))
+        .await
+    }
+
+    /// Waits until a line of the metrics ends in `sample`.
+    pub(crate) async fn until_sample(&self, sample: &str) -> Result<()> {
+        let name = sample.split(['{', ' ']).next().unwrap();
+        self.until(&format!("the metrics have {sample}"), async || {
+            let metrics = self.operator.metrics().await?;
+            let lines: Vec<_> = metrics.lines().filter(|line| line.contains(name)).collect();
+            ensure!(lines.iter().any(|line| line.ends_with(sample)), "{lines:#?}");
             Ok(())
         })
         .await
@@ -309,6 +343,20 @@ impl Cluster {
     /// Gives the operator time to do something that it must not.
     pub(crate) async fn wait_a_while(&self) {
         tokio::time::sleep(A_WHILE).await;
+    }
+}
+
+impl Drop for Cluster {
+    /// Every test thereby shows that the chart's rights are enough.
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            let mut requests = self.sandbox.control_plane().audited_requests().unwrap();
+            assert!(!requests.is_empty(), "the audit log does not show the operator");
+            requests.retain(|it| {
+                it.status == 403 && !self.forbidden.iter().any(|path| it.uri.contains(path))
+            });
+            assert_eq!(requests, []);
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use hcloud_sim::{Effect, Fault};
 use testkit::{Operator, Sandbox, SandboxConfig};
 
 use crate::cluster::{Cluster, one_pod};
@@ -11,6 +12,10 @@ async fn a_bad_setting_ends_start_up_with_one_line() -> Result<()> {
     let good = [("HCLOUD_TOKEN", "token"), ("CLUSTER_NAME", "name")];
     for (variables, expected) in [
         (&good[1..], "error: HCLOUD_TOKEN is not set"),
+        (
+            &[good[0], ("HCLOUD_TOKEN_FILE", "/none")],
+            "error: HCLOUD_TOKEN_FILE: cannot read the file",
+        ),
         (&good[..1], "error: CLUSTER_NAME is not set"),
         (&[good[0], ("CLUSTER_NAME", " \n")], "error: CLUSTER_NAME is not set"),
         (&[good[0], ("CLUSTER_NAME", "a,b\nc")], "error: CLUSTER_NAME \"a,b\\nc\" is not valid"),
@@ -81,4 +86,70 @@ async fn it_refuses_a_rejected_token_and_waits_for_a_missing_crd() -> Result<()>
         .await?;
     sandbox.control_plane().install_crds(karpenter_types::crds()).await?;
     operator.wait_ready().await
+}
+
+#[tokio::test]
+async fn it_takes_go_flags_a_new_token_and_new_crds_and_is_not_live_while_stuck() -> Result<()> {
+    let timings = "token-file=200ms,server-list=300ms,class-recheck=1s,stuck=1s";
+    let mut cluster = Cluster::with(SandboxConfig::default(), timings, &[]).await?;
+    let file = tempfile::NamedTempFile::new()?;
+    std::fs::write(&file, format!("{}\n", cluster.hetzner().token()))?;
+    let go = "-log-level=error --log-level debug --kube-client-qps=200 --memory-limit -1 --enable-profiling \
+        -ignore-dra-requests=true --disable-leader-election=false --disable-cluster-state-observability \
+        --feature-gates=NodeRepair=true,Unheard=false,NodeOverlay=false --hcloud-api-timeout=8s";
+    let command = cluster.command.clone().env("HCLOUD_TOKEN", "not-the-token");
+    let command = command.env("HCLOUD_TOKEN_FILE", file.path().to_string_lossy());
+    cluster.command = go.split(' ').fold(command, testkit::OperatorCommand::arg);
+    cluster.restart().await?;
+    let logs = || cluster.operator.logs();
+    assert_eq!((logs().matches("NodeRepair").count(), logs().contains("NodeOverlay")), (1, false));
+
+    std::fs::write(&file, "")?;
+    cluster.until_equal(|| logs().contains("so the last token stays"), true).await?;
+    cluster.hetzner().set_tokens(&[cluster.hetzner().token(), "rotated-token"]);
+    std::fs::write(&file, "rotated-token")?;
+    cluster.until_equal(|| logs().contains("using a new Hetzner token"), true).await?;
+    cluster.hetzner().set_tokens(&["rotated-token"]);
+    cluster.apply(&[&one_pod()]).await?;
+    cluster.until_nodes(1).await?;
+    assert!(
+        !logs().contains("rotated-token")
+            && !cluster.operator.metrics().await?.contains("node_name")
+    );
+
+    let crd = "crd/hcloudnodeclasses.karpenter.hetzner.cloud";
+    let path = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/subnet";
+    let fields = format!(
+        r#"[{{"op":"remove","path":"{path}"}},{{"op":"remove","path":"{}"}}]"#,
+        path.replace("properties/subnet", "x-kubernetes-validations")
+    );
+    cluster.kubectl(&format!("patch {crd} --type=json -p {fields}")).await?;
+    let fix = "karpenter-hetzner crds | kubectl apply --server-side --force-conflicts -f -";
+    cluster
+        .until_event(
+            "OutdatedCRD",
+            &format!("is older than ours, and lacks spec.subnet. Run: {fix}"),
+        )
+        .await?;
+    cluster.sandbox.control_plane().bash(&fix.replace("karpenter-hetzner", crate::BINARY)).await?;
+    cluster
+        .until_sample(
+            r#"operator_crd_outdated{name="hcloudnodeclasses.karpenter.hetzner.cloud"} 0"#,
+        )
+        .await?;
+
+    let until_health = async |expected: &str| {
+        let check = async || {
+            let answer = cluster.operator.probe("/healthz").await?;
+            ensure!(
+                answer.body == expected && answer.status.is_success() == (expected == "ok\n"),
+                "{answer:?}"
+            );
+            Ok(())
+        };
+        cluster.until(expected, check).await
+    };
+    cluster.hetzner().inject(Fault::once("GET", "/servers", Effect::Hang));
+    until_health("stuck: server list\n").await?;
+    until_health("ok\n").await
 }

@@ -48,7 +48,7 @@ pub(crate) struct Project {
     /// The clock is monotonic: this time, plus what has elapsed since `started`.
     origin: Timestamp,
     started: Instant,
-    next_id: u64,
+    pub(crate) next_id: u64,
     images: BTreeMap<u64, Image>,
     resources: resources::Resources,
     placement_groups: BTreeMap<u64, PlacementGroup>,

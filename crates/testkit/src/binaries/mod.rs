@@ -1,4 +1,4 @@
-//! Finds or fetches the control plane's programs.
+//! Finds or fetches the control plane's programs, and Helm.
 
 mod releases;
 
@@ -18,12 +18,15 @@ use crate::guard;
 pub const KUBERNETES_VERSION: &str = "1.34.3";
 /// The newest etcd that conda-forge has.
 const CONDA_ETCD_VERSION: &str = "3.4.16";
+const HELM_VERSION: &str = "4.2.0";
 
-/// Everything that a whole control plane needs.
+/// Everything that is fetched.
 pub const ALL: &[&str] =
-    &["etcd", "kube-apiserver", "kubectl", "kube-controller-manager", "kube-scheduler"];
+    &["etcd", "kube-apiserver", "kubectl", "kube-controller-manager", "kube-scheduler", "helm"];
+/// What a whole control plane needs.
+pub const CONTROL_PLANE: &[&str] = ALL.split_at(5).0;
 /// What an API server alone needs, and what an envtest folder holds.
-pub const API_ONLY: &[&str] = &["etcd", "kube-apiserver", "kubectl"];
+pub const API_ONLY: &[&str] = ALL.split_at(3).0;
 
 /// Returns a folder that holds `programs`. Blocks while they are fetched.
 ///
@@ -36,21 +39,31 @@ pub fn locate(programs: &[&str]) -> Result<PathBuf> {
     }
 }
 
+/// Returns Helm: the fetched one or, beside `KUBEBUILDER_ASSETS`, the one in `PATH`.
+pub fn helm() -> Result<PathBuf> {
+    match variable("KUBEBUILDER_ASSETS") {
+        Some(_) => in_path("helm").context("with KUBEBUILDER_ASSETS, helm must be in PATH"),
+        None => Ok(locate(ALL)?.join("helm")),
+    }
+}
+
+fn in_path(program: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).map(|folder| folder.join(program)).find(|it| it.is_file())
+}
+
 /// Where the programs are fetched from.
 #[derive(Debug, Clone)]
 pub enum Source {
     /// conda-forge, through the `micromamba` at this path.
     CondaForge(PathBuf),
-    /// The downloads that the Kubernetes and etcd projects publish.
+    /// The downloads that the Kubernetes, etcd and Helm projects publish.
     Releases(Releases),
 }
 
 impl Source {
     fn detect() -> Self {
-        env::split_paths(&env::var_os("PATH").unwrap_or_default())
-            .map(|folder| folder.join("micromamba"))
-            .find(|candidate| candidate.is_file())
-            .map_or_else(|| Self::Releases(Releases::default()), Self::CondaForge)
+        in_path("micromamba").map_or_else(|| Self::Releases(Releases::default()), Self::CondaForge)
     }
 
     /// Leaves the programs in `bin` under `prefix`.
@@ -63,7 +76,8 @@ impl Source {
                     .args(["--channel", "conda-forge", "--override-channels"])
                     .arg(format!("kubernetes-server={KUBERNETES_VERSION}"))
                     .arg(format!("kubernetes-client={KUBERNETES_VERSION}"))
-                    .arg(format!("etcd={CONDA_ETCD_VERSION}")),
+                    .arg(format!("etcd={CONDA_ETCD_VERSION}"))
+                    .arg(format!("kubernetes-helm={HELM_VERSION}")),
             )
             .map(drop),
             Self::Releases(releases) => releases.install(&prefix.join("bin")),
@@ -87,7 +101,7 @@ pub fn cached(root: &Path, source: &Source) -> Result<PathBuf> {
         return Ok(folder);
     }
 
-    eprintln!("Fetching Kubernetes {KUBERNETES_VERSION} and etcd into {}", folder.display());
+    eprintln!("Fetching Kubernetes {KUBERNETES_VERSION}, etcd and Helm into {}", folder.display());
     let staging = root.join("staging");
     if staging.exists() {
         fs::remove_dir_all(&staging).with_context(cannot_write)?;
@@ -95,7 +109,7 @@ pub fn cached(root: &Path, source: &Source) -> Result<PathBuf> {
     let installed = source.install(&staging).and_then(|()| publish(&staging.join("bin"), &folder));
     let _ = fs::remove_dir_all(&staging);
     installed.context(
-        "cannot fetch Kubernetes and etcd (to use your own copies, set KUBEBUILDER_ASSETS)",
+        "cannot fetch Kubernetes, etcd and Helm (to use your own copies, set KUBEBUILDER_ASSETS)",
     )?;
     Ok(folder)
 }
@@ -148,7 +162,7 @@ mod tests {
             File::create(folder.path().join(program)).unwrap();
         }
         assert_eq!(provided(folder.path(), API_ONLY).unwrap(), folder.path());
-        let error = provided(folder.path(), ALL).unwrap_err().to_string();
+        let error = provided(folder.path(), CONTROL_PLANE).unwrap_err().to_string();
         assert!(error.contains("lacks kube-controller-manager, kube-scheduler."), "{error}");
     }
 }

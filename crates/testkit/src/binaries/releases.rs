@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 
-use super::{ALL, KUBERNETES_VERSION};
+use super::{ALL, HELM_VERSION, KUBERNETES_VERSION};
 use crate::{download, guard};
 
 const ETCD_VERSION: &str = "3.5.16";
@@ -22,6 +22,8 @@ pub struct Releases {
     pub kubernetes: String,
     /// The URL above `etcd-VERSION-linux-ARCH.tar.gz` and `SHA256SUMS`.
     pub etcd: String,
+    /// The URL above `helm-VERSION-linux-ARCH.tar.gz` and the same with `.sha256sum`.
+    pub helm: String,
 }
 
 impl Default for Releases {
@@ -29,6 +31,7 @@ impl Default for Releases {
         Self {
             kubernetes: format!("https://dl.k8s.io/release/v{KUBERNETES_VERSION}"),
             etcd: format!("https://github.com/etcd-io/etcd/releases/download/v{ETCD_VERSION}"),
+            helm: "https://get.helm.sh".to_owned(),
         }
     }
 }
@@ -47,25 +50,29 @@ impl Releases {
             download::verified(&url, checksum.trim(), &destination)?;
             fs::set_permissions(destination, Permissions::from_mode(0o755))?;
         }
-        self.install_etcd(folder, architecture)
-    }
-
-    fn install_etcd(&self, folder: &Path, architecture: &str) -> Result<()> {
-        let release = format!("etcd-v{ETCD_VERSION}-linux-{architecture}");
-        let archive = format!("{release}.tar.gz");
-        let checksums_url = format!("{}/SHA256SUMS", self.etcd);
-        let checksums = download::text(&checksums_url)?;
-        let checksum = checksums
-            .lines()
-            .find_map(|line| line.strip_suffix(&archive)?.split_whitespace().next())
-            .with_context(|| format!("{checksums_url} does not list {archive}"))?;
-        download::verified(&format!("{}/{archive}", self.etcd), checksum, folder.join(&archive))?;
-        guard::run(
-            Command::new("tar")
-                .current_dir(folder)
-                .args(["-xzf", &archive, "--no-same-owner", "--strip-components=1"])
-                .arg(format!("{release}/etcd")),
+        let etcd = format!("etcd-v{ETCD_VERSION}-linux-{architecture}");
+        unpack(
+            &self.etcd,
+            &format!("{etcd}.tar.gz"),
+            "SHA256SUMS",
+            &format!("{etcd}/etcd"),
+            folder,
         )?;
-        Ok(())
+        let helm = format!("helm-v{HELM_VERSION}-linux-{architecture}.tar.gz");
+        let program = format!("linux-{architecture}/helm");
+        unpack(&self.helm, &helm, &format!("{helm}.sha256sum"), &program, folder)
     }
+}
+
+/// Puts `program` from `archive` into `folder`. The archive and its `checksums` are under `url`.
+fn unpack(url: &str, archive: &str, checksums: &str, program: &str, folder: &Path) -> Result<()> {
+    let checksums_url = format!("{url}/{checksums}");
+    let checksums = download::text(&checksums_url)?;
+    let checksum = checksums
+        .lines()
+        .find_map(|line| line.strip_suffix(archive)?.split_whitespace().next())
+        .with_context(|| format!("{checksums_url} does not list {archive}"))?;
+    download::verified(&format!("{url}/{archive}"), checksum, folder.join(archive))?;
+    let arguments = ["-xzf", archive, "--no-same-owner", "--strip-components=1", program];
+    guard::run(Command::new("tar").current_dir(folder).args(arguments)).map(drop)
 }

@@ -1,6 +1,7 @@
 //! Ways to talk to a running control plane.
 
 use std::{
+    env,
     path::{Path, PathBuf},
     process::Stdio,
 };
@@ -15,7 +16,7 @@ use kube::{
 use tokio::{io::AsyncWriteExt, process::Command};
 
 use super::ControlPlane;
-use crate::{eventually, guard::Guardian, process::START_TIMEOUT};
+use crate::{binaries, eventually, guard::Guardian, process::START_TIMEOUT};
 
 impl ControlPlane {
     /// A client with every permission.
@@ -51,13 +52,31 @@ impl ControlPlane {
 
     /// Like [`kubectl`](Self::kubectl), with `stdin` as the input that `-f -` reads.
     pub async fn kubectl_with_stdin(&self, arguments: &[&str], stdin: &str) -> Result<String> {
-        let guardian = Guardian::start()?;
-        let mut command = Command::new(&self.kubectl);
+        self.run(&self.kubectl, arguments, stdin).await
+    }
+
+    /// Runs Helm as the administrator, likewise.
+    pub async fn helm(&self, arguments: &[&str]) -> Result<String> {
+        self.run(&tokio::task::spawn_blocking(binaries::helm).await??, arguments, "").await
+    }
+
+    /// Runs `script` in bash, where `kubectl` is the administrator's.
+    pub async fn bash(&self, script: &str) -> Result<String> {
+        self.run(Path::new("bash"), &[], script).await
+    }
+
+    async fn run(&self, program: &Path, arguments: &[&str], stdin: &str) -> Result<String> {
+        let (guardian, path) = (Guardian::start()?, env::var_os("PATH").unwrap_or_default());
+        let path =
+            self.kubectl.parent().map(Path::to_owned).into_iter().chain(env::split_paths(&path));
+        let (mut command, name) =
+            (Command::new(program), program.file_name().unwrap_or_default().display());
         guardian.adopt(command.as_std_mut());
         let mut child = command
             .args(arguments)
             .env_clear()
             .env("GOGC", "800")
+            .env("PATH", env::join_paths(path)?)
             .env("KUBECONFIG", &self.kubeconfig)
             // Keeps the user's preferences out, and the discovery cache out of the user's home.
             .env("HOME", self.folder.path())
@@ -65,9 +84,9 @@ impl ControlPlane {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
-            .with_context(|| format!("cannot run {}", self.kubectl.display()))?;
-        let mut input = child.stdin.take().context("kubectl has no input")?;
-        // If kubectl stops reading, its exit status says why.
+            .with_context(|| format!("cannot run {}", program.display()))?;
+        let mut input = child.stdin.take().context("the program has no input")?;
+        // If it stops reading, its exit status says why.
         let (_, output) = tokio::join!(
             async move { input.write_all(stdin.as_bytes()).await },
             child.wait_with_output()
@@ -75,7 +94,7 @@ impl ControlPlane {
         let output = output?;
         ensure!(
             output.status.success(),
-            "kubectl {} failed: {}",
+            "{name} {} failed: {}",
             arguments.join(" "),
             String::from_utf8_lossy(&output.stderr).trim()
         );

@@ -1,6 +1,7 @@
 //! etcd and the Kubernetes control plane as plain processes on loopback.
 
 mod access;
+mod audit;
 mod credentials;
 mod programs;
 
@@ -11,6 +12,7 @@ use futures::future::select_all;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::{Api, Client};
 
+pub use self::audit::AuditedRequest;
 use self::{credentials::Credentials, programs::Launcher};
 use crate::{binaries, guard::TemporaryPath, port::Port, process::Process};
 
@@ -46,7 +48,8 @@ impl ControlPlane {
     }
 
     pub(crate) async fn launch(scope: Scope, log_dir: Option<PathBuf>) -> Result<Self> {
-        let needed = if scope == Scope::Whole { binaries::ALL } else { binaries::API_ONLY };
+        let needed =
+            if scope == Scope::Whole { binaries::CONTROL_PLANE } else { binaries::API_ONLY };
         let binaries = tokio::task::spawn_blocking(|| binaries::locate(needed)).await??;
         let folder = TemporaryPath::folder()?;
         let root = folder.path().to_owned();
@@ -54,6 +57,7 @@ impl ControlPlane {
         let launcher = Launcher { binaries: &binaries, folder: &root, log_dir: &log_dir };
         let [api, etcd, etcd_peer] = [Port::reserve()?, Port::reserve()?, Port::reserve()?];
         let credentials = Credentials::generate(&root, &format!("https://127.0.0.1:{api}"))?;
+        audit::write_policy(&root)?;
         let kubeconfig = credentials.kubeconfig(credentials::ADMIN);
 
         let mut cluster = Self {

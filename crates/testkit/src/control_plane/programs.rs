@@ -5,7 +5,7 @@ use std::{path::Path, process::Command};
 use anyhow::Result;
 
 use super::{
-    Scope,
+    Scope, audit,
     credentials::{CONTROLLER_MANAGER, Credentials, SCHEDULER},
 };
 use crate::{port::Port, process::Process};
@@ -46,6 +46,7 @@ impl Launcher<'_> {
                 .arg(format!("--etcd-servers=http://127.0.0.1:{etcd}"))
                 .arg(format!("--secure-port={port}"))
                 .arg(format!("--service-account-issuer=https://127.0.0.1:{port}"))
+                .args(audit::FLAGS)
                 .args([
                     "--bind-address=127.0.0.1",
                     "--advertise-address=127.0.0.1",

@@ -128,7 +128,7 @@ impl Site {
 
     /// Each program is a script that prints its name.
     fn publish_releases(&self) -> Source {
-        for program in binaries::ALL.iter().filter(|program| **program != "etcd") {
+        for program in binaries::ALL.iter().filter(|program| program.starts_with("kube")) {
             let path = format!("/kubernetes/bin/linux/{ARCHITECTURE}/{program}");
             let script = format!("#!/bin/sh\necho {program}\n");
             self.put(&format!("{path}.sha256"), sha256(&script));
@@ -136,16 +136,25 @@ impl Site {
         }
 
         let release = format!("etcd-v3.5.16-linux-{ARCHITECTURE}");
-        let folder = tempfile::tempdir().unwrap();
-        fs::create_dir(folder.path().join(&release)).unwrap();
-        write_script(&folder.path().join(&release).join("etcd"), "echo etcd");
-        let tar = Command::new("tar").current_dir(&folder).args(["-czf", "-", &release]).output();
-        let archive = tar.unwrap().stdout;
+        let etcd = archive(&release, "etcd");
         let other = format!("{}  etcd-v3.5.16-linux-s390x.tar.gz", sha256("other"));
-        self.put("/etcd/SHA256SUMS", format!("{other}\n{}  {release}.tar.gz\n", sha256(&archive)));
-        self.put(&format!("/etcd/{release}.tar.gz"), archive);
+        self.put("/etcd/SHA256SUMS", format!("{other}\n{}  {release}.tar.gz\n", sha256(&etcd)));
+        self.put(&format!("/etcd/{release}.tar.gz"), etcd);
 
-        let [kubernetes, etcd] = ["kubernetes", "etcd"].map(|it| format!("{}/{it}", self.url));
-        Source::Releases(Releases { kubernetes, etcd })
+        let name = format!("helm-v4.2.0-linux-{ARCHITECTURE}.tar.gz");
+        let helm = archive(&format!("linux-{ARCHITECTURE}"), "helm");
+        self.put(&format!("/helm/{name}.sha256sum"), format!("{}  {name}\n", sha256(&helm)));
+        self.put(&format!("/helm/{name}"), helm);
+
+        let [kubernetes, etcd, helm] =
+            ["kubernetes", "etcd", "helm"].map(|it| format!("{}/{it}", self.url));
+        Source::Releases(Releases { kubernetes, etcd, helm })
     }
+}
+
+fn archive(top: &str, program: &str) -> Vec<u8> {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join(top)).unwrap();
+    write_script(&folder.path().join(top).join(program), &format!("echo {program}"));
+    Command::new("tar").current_dir(&folder).args(["-czf", "-", top]).output().unwrap().stdout
 }

@@ -15,8 +15,9 @@ use kube::ResourceExt;
 use scheduling_requirements::Quantity;
 use testkit::{Boot, SandboxConfig};
 
-use crate::bootstrap::{TOKEN_RIGHTS, class, cloud_config, tokens, until_tokens};
+use crate::bootstrap::{class, cloud_config, tokens, until_tokens};
 use crate::cluster::{Cluster, MACHINE, claim};
+use crate::release::token_rights;
 
 const NAME: &str = "real_kubelet::it_joins_with_the_token_taints_and_reservations_that_it_was_sent";
 const IS_ISOLATED: &str = "KARPENTER_TEST_IS_ISOLATED";
@@ -66,7 +67,11 @@ async fn join() -> Result<()> {
     );
     let taints = "taints: [{key: team, value: shop, effect: NoSchedule}], startupTaints: [{key: cni, effect: NoExecute}]";
     cluster
-        .apply(&[TOKEN_RIGHTS, &class, &claim("real", &format!("requirements: [], {taints}"))])
+        .apply(&[
+            &token_rights().await?,
+            &class,
+            &claim("real", &format!("requirements: [], {taints}")),
+        ])
         .await?;
     cluster.until_condition("nodeclaim/real", "Launched", "True Launched").await?;
     let token = tokens(&cluster).await?.remove(0).1;
