@@ -36,7 +36,7 @@ jobs:
           expect "the workspace's version" "$(sed -n 's/^version = "\(.*\)"$/\1/p' Cargo.toml)"
           expect "the chart's version" "$(yq .version "charts/$CHART/Chart.yaml")"
           expect "the chart's appVersion" "$(yq .appVersion "charts/$CHART/Chart.yaml")"
-          printf 'version=%s\nimage=ghcr.io/%s\n' "$version" "${GITHUB_REPOSITORY,,}" >>"$GITHUB_OUTPUT"
+          printf 'version=%s\nimage=ghcr.io/%s/karpenter-hetzner\n' "$version" "${GITHUB_REPOSITORY_OWNER,,}" >>"$GITHUB_OUTPUT"
 
   ci:
     needs: names

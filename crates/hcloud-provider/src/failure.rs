@@ -123,13 +123,11 @@ impl Refusal {
 pub(crate) fn describe(error: &Error, otherwise: &'static str) -> ProviderError {
     use ErrorCode as Code;
     let (reason, fix) = match (error.code(), Refusal::of(error)) {
-        (Some(Code::Unauthorized), _) => (UNAUTHORIZED, "; check HCLOUD_TOKEN"),
+        (Some(Code::Unauthorized), _) => (UNAUTHORIZED, "; check the Hetzner token"),
         (Some(Code::Forbidden), _) => {
-            ("HCloudForbidden", "; HCLOUD_TOKEN needs read and write access")
+            ("HCloudForbidden", "; the token needs read and write access")
         }
-        (Some(Code::TokenReadonly), _) => {
-            ("HCloudTokenReadOnly", "; HCLOUD_TOKEN needs write access")
-        }
+        (Some(Code::TokenReadonly), _) => ("HCloudTokenReadOnly", "; the token needs write access"),
         (Some(Code::PrivateNetOnlyServer), _) => ("PrivateNetOnlyServer", ""),
         (Some(Code::Protected), _) => {
             ("ServerProtected", "; lift it, and the server will be deleted")

@@ -51,11 +51,14 @@ async fn without_nodes(timings: &str) -> Result<Cluster> {
 
 #[tokio::test]
 async fn each_claim_has_a_token_of_its_own_until_it_has_joined_or_is_gone() -> Result<()> {
-    let cluster = without_nodes("class-recheck=1s").await?;
+    let mut cluster = without_nodes("class-recheck=1s").await?;
+    cluster.forbidden = &["kube-system/secrets?&dryRun"];
     let taints = "startupTaints: [{key: cni, effect: PreferNoSchedule}]";
     cluster.apply(&[&class(K3S), &pool("default", "", taints), &loners("web", 3)]).await?;
     cluster.until_condition(CLASS, "BootstrapReady", "False BootstrapTokenUnavailable").await?;
-    cluster.until_event("BootstrapTokenUnavailable", "or set tokenSecretRef").await?;
+    cluster
+        .until_event("BootstrapTokenUnavailable", "set the Helm value bootstrapTokens.enabled")
+        .await?;
     cluster.apply(&[&token_rights().await?]).await?;
     cluster.until_equal(|| cluster.servers().len(), 3).await?;
 
@@ -126,12 +129,13 @@ async fn a_server_that_is_adopted_after_a_restart_keeps_its_token() -> Result<()
 
 #[tokio::test]
 async fn a_class_whose_join_cannot_be_written_says_why_and_orders_nothing() -> Result<()> {
-    let cluster = Cluster::with(
+    let mut cluster = Cluster::with(
         SandboxConfig::default(),
         "class-recheck=1s",
         &[("POD_NAMESPACE", "default")],
     )
     .await?;
+    cluster.forbidden = &["kube-system/secrets/join"];
     let secret = |user_data: &str| {
         let entries = json!({"token": "s3cret\n", "own": format!("#cloud-config\n{user_data}")});
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "join"}, "stringData": entries}).to_string()
@@ -146,7 +150,12 @@ async fn a_class_whose_join_cannot_be_written_says_why_and_orders_nothing() -> R
     cluster
         .apply(&[&class(&shared.replace("name: join", "namespace: kube-system, name: join"))])
         .await?;
-    cluster.until_event("BootstrapTokenUnavailable", "kube-system/join may not be read").await?;
+    cluster
+        .until_event(
+            "BootstrapTokenUnavailable",
+            "kube-system/join may not be read: add kube-system to the Helm value secretNamespaces",
+        )
+        .await?;
 
     let mut rng = fastrand::Rng::with_seed(0);
     let noise: String = (0..40_000).map(|_| rng.alphanumeric()).collect();

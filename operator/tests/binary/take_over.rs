@@ -79,9 +79,8 @@ async fn the_go_providers_nodes_are_adopted_as_they_are_and_can_be_handed_back()
     assert!(now[0] == CLAIMS[0] && now[1] != CLAIMS[1] && now[2] == CLAIMS[2], "{now:?}");
     assert_eq!(cluster.hetzner().stats().created, created + 1);
 
-    // Its pod fits on the control plane's node, where it goes once the grace is over.
+    // Its pod has had room on the operator's node all along.
     cluster.kubectl("annotate nodepool minimal karpenter.hetzner.cloud/taken-over-at-").await?;
-    cluster.set_taint("node-role.kubernetes.io/control-plane", false).await?;
     cluster.until_equal(|| cluster.hetzner().stats().deleted, 2).await?;
     cluster.until_no_move().await?;
     roll_back(&cluster).await
@@ -104,11 +103,14 @@ async fn check_before_switching(cluster: &Cluster) -> Result<()> {
         assert!(complaint.contains(words), "{complaint}");
     }
 
-    let server = ForeignServer { in_network: false, ..ForeignServer::named("control") };
+    let server = ForeignServer {
+        in_network: false,
+        server_type: "cax21".into(),
+        ..ForeignServer::named("control")
+    };
     cluster.hetzner().add_server(server)?;
     install("new", "secretNamespaces={kube-system}").await?;
     cluster.until_shown(&format!("get pods -n {NAMESPACE}"), "1/1").await?;
-    cluster.kubectl("taint node control node-role.kubernetes.io/control-plane:NoSchedule").await?;
     follow(cluster, "Check before switching", 0).await
 }
 

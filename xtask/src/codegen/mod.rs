@@ -93,7 +93,8 @@ fn outputs() -> Result<Vec<(PathBuf, String)>> {
     for crd in &crds {
         files.push((
             Path::new(CRD_FOLDER).join(crd.file_name()),
-            format!("# {NOTICE}\n{}", crd.to_yaml()?),
+            // `helm show crds` joins the files as they are.
+            format!("---\n# {NOTICE}\n{}", crd.to_yaml()?),
         ));
     }
     Ok(files)
