@@ -1,4 +1,4 @@
-# What the operator needs. The end-to-end tests run it under this account.
+# What the operator needs when it runs without the chart, which gives it the same.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: karpenter-hetzner, namespace: kube-system}

@@ -1,4 +1,4 @@
-# Agents for a k3s cluster. Apply ../rbac-join-tokens.yaml too.
+# Agents for a k3s cluster. It needs the Helm value bootstrapTokens.enabled=true.
 apiVersion: karpenter.hetzner.cloud/v1
 kind: HCloudNodeClass
 metadata:

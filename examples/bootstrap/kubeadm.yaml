@@ -1,4 +1,4 @@
-# Workers for a kubeadm cluster. Apply ../rbac-join-tokens.yaml too.
+# Workers for a kubeadm cluster. It needs the Helm value bootstrapTokens.enabled=true.
 apiVersion: karpenter.hetzner.cloud/v1
 kind: HCloudNodeClass
 metadata:

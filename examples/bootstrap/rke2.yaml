@@ -1,4 +1,4 @@
-# Agents for an RKE2 cluster. Apply ../rbac-join-tokens.yaml too.
+# Agents for an RKE2 cluster. It needs the Helm value bootstrapTokens.enabled=true.
 apiVersion: karpenter.hetzner.cloud/v1
 kind: HCloudNodeClass
 metadata:

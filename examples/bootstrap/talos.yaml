@@ -1,4 +1,4 @@
-# Workers for a Talos cluster. First store a worker's configuration:
+# Workers for a Talos cluster. Set the Helm value secretNamespaces={default}, and store a worker's configuration:
 #   kubectl create secret generic talos-worker --namespace default --from-file worker.yaml
 apiVersion: karpenter.hetzner.cloud/v1
 kind: HCloudNodeClass

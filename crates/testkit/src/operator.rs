@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use rustix::process::Signal;
 
 use crate::{Answer, Sandbox, port::Port, process::Process, web};
@@ -145,6 +145,13 @@ impl Operator {
     /// The last lines of [`logs`](Self::logs), under a heading.
     pub fn log_tail(&self) -> String {
         self.process.log_tail()
+    }
+
+    /// The most memory that it has had resident so far.
+    pub fn peak_memory_mib(&self) -> Result<u64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+        Ok(peak.context("the kernel tells no peak")?.trim().parse::<u64>()? >> 10)
     }
 
     /// Sends SIGKILL and returns once the operator is gone. Its log stays readable.

@@ -62,6 +62,10 @@ impl Process {
         Ok(())
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.child.lock().id()
+    }
+
     pub(crate) fn kill(&self) {
         let mut child = self.child.lock();
         let _ = child.kill();

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use cloud_provider::{Price, Stock};
 use jiff::Timestamp;
-use planner::{DisruptionPolicy, Disruptor, Mobility, Resident, Role, Snapshot};
+use planner::{CostReview, DisruptionPolicy, Disruptor, Mobility, Resident, Role, Snapshot};
 
 use super::generate::{Rules, deployments};
 use super::{header, snapshot, workload};
@@ -29,7 +29,16 @@ pub(super) fn run() -> Result<()> {
         !cfg!(debug_assertions),
         "this times the planner in this process: run `cargo run --release -p xtask -- bench decision`"
     );
-    header(&["Fleet", "Rules", "Nodes", "Pods", "Nodes that start to go", "ms"]);
+    header(&[
+        "Fleet",
+        "Rules",
+        "Nodes",
+        "Pods",
+        "Nodes that start to go",
+        "ms",
+        "Gap",
+        "Cost review, ms",
+    ]);
     for (pods, fleets) in
         [(20_000, &[Fleet::Tight, Fleet::HalfEmpty, Fleet::Dear][..]), (200_000, &[Fleet::Dear])]
     {
@@ -49,8 +58,13 @@ pub(super) fn run() -> Result<()> {
             let (millis, has_searched, closed) = runs.min().unwrap_or_default();
             ensure!(has_searched, "there was no search");
             let pods: usize = snapshot.nodes.iter().map(|node| node.residents.len()).sum();
+            let started = Instant::now();
+            let (gap, review) = (
+                CostReview::new(&snapshot).gap().unwrap_or_default(),
+                started.elapsed().as_millis(),
+            );
             println!(
-                "| {fleet:?} | {name} | {} | {pods} | {closed} | {millis} |",
+                "| {fleet:?} | {name} | {} | {pods} | {closed} | {millis} | {gap:.3} | {review} |",
                 snapshot.nodes.len()
             );
         }

@@ -1,7 +1,8 @@
-//! How long the operator takes to plan one more pod in a large cluster, snapshot included.
+//! How long the operator takes to plan one more pod in a large cluster, snapshot included,
+//! and what a scrape and its memory come to there.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -53,7 +54,21 @@ pub(super) async fn run(binary: &Path) -> Result<()> {
     millis.sort_by(f64::total_cmp);
     header(&["Nodes", "Running pods", "Least ms", "Median ms", "Most ms"]);
     let [least, median, most] = [0, millis.len() / 2, millis.len() - 1].map(|index| millis[index]);
-    println!("| {NODES} | {} | {least:.1} | {median:.1} | {most:.1} |", NODES * PODS_PER_NODE);
+    println!("| {NODES} | {} | {least:.1} | {median:.1} | {most:.1} |\n", NODES * PODS_PER_NODE);
+    scrape(&operator).await
+}
+
+async fn scrape(operator: &Operator) -> Result<()> {
+    let (before, mut scrapes) = (operator.peak_memory_mib()?, Vec::new());
+    for _ in 0..SAMPLES {
+        let started = Instant::now();
+        let page = operator.metrics().await?;
+        scrapes.push((started.elapsed().as_millis(), page.lines().count(), page.len() >> 20));
+    }
+    scrapes.sort_unstable();
+    let (millis, lines, size) = scrapes[scrapes.len() / 2];
+    header(&["Peak memory, MiB", "After scrapes", "Lines of a scrape", "MiB", "Median ms"]);
+    println!("| {before} | {} | {lines} | {size} | {millis} |", operator.peak_memory_mib()?);
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::future::try_join_all;
-use hcloud_api::{Client, CreateServer, Error, LabelSelector, Observer, Token, UserData};
+use hcloud_api::{Client, CreateServer, Error, Fence, LabelSelector, Observer, Token, UserData};
 use hcloud_sim::{Config, Effect, Fault};
 use parking_lot::Mutex;
 use serde_json::json;
@@ -139,4 +139,26 @@ async fn the_observer_sees_every_try() {
     test.sim.inject(Fault::once("GET", "/images/*", BAD_GATEWAY));
     client.get_image(crate::harness::UBUNTU_X86).await.unwrap();
     assert_eq!(*seen.lock(), ["GET /images/{id} Some(502)", "GET /images/{id} Some(200)"]);
+}
+
+#[tokio::test]
+async fn a_closed_fence_cuts_off_a_write_and_lets_only_reads_through() {
+    let (test, (close, is_closed)) = (Harness::start().await, tokio::sync::watch::channel(false));
+    let fence = Fence::new(move || {
+        let mut is_closed = is_closed.clone();
+        async move { _ = is_closed.wait_for(|is_closed| *is_closed).await }
+    });
+    let client = connect(&test.sim, |config| config.fence = Some(fence));
+    test.sim.inject(Fault::once("POST", "/servers", Effect::Hang));
+    let close_midway = async {
+        eventually(|| test.sim.faults().is_empty()).await;
+        close.send_replace(true);
+    };
+    let order = order("a");
+    let (cut_off, ()) = tokio::join!(client.create_server(&order), close_midway);
+    assert!(matches!(cut_off, Err(Error::Interrupted(_))));
+
+    assert!(matches!(client.create_server(&order).await, Err(Error::Fenced)));
+    client.list_servers(&LabelSelector::new()).await.unwrap();
+    assert_eq!((test.sim.stats().requests, test.sim.servers().len()), (2, 0));
 }
