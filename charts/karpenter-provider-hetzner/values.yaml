@@ -11,8 +11,6 @@ image:
   # As in sha256:..., which then decides what is pulled.
   digest: ""
   pullPolicy: IfNotPresent
-  # Accept a repository that is called karpenter-provider-hetzner, as the Go provider's is.
-  skipNameCheck: false
 imagePullSecrets: []
 
 auth:

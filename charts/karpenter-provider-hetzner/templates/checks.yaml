@@ -11,11 +11,8 @@
   {{- fail (printf "clusterName %q is not valid: use up to 63 letters, digits, '.', '_' and '-', with a letter or digit at each end" $cluster) -}}
 {{- end -}}
 
-{{- $image := .Values.image | default dict -}}
-{{- if not $image.repository -}}
+{{- if not (.Values.image).repository -}}
   {{- fail "image.repository is required" -}}
-{{- else if and (eq (base $image.repository) "karpenter-provider-hetzner") (not $image.skipNameCheck) -}}
-  {{- fail (printf "image.repository %q looks like the Go provider's image, which cannot run from this chart: set image.repository and image.tag to a build of karpenter-hetzner, or image.skipNameCheck=true if it is one" $image.repository) -}}
 {{- end -}}
 
 {{- $secret := include "hetzner.textMap" (.Values.auth).secretRef | fromYaml -}}

@@ -14,7 +14,7 @@ use scheduling_requirements::keys;
 
 use crate::audit::template::foreign_hash;
 use crate::context::Context;
-use crate::objects::{after, annotation, created, label};
+use crate::objects::{after, annotation, label};
 use crate::view::RESERVATIONS;
 
 /// On a pool: when its grace period began.
@@ -24,13 +24,10 @@ const REPEAT: Duration = Duration::from_mins(50);
 
 /// The annotation that `pool` needs, if its grace period begins now.
 pub(crate) fn mark(context: &Context, pool: &NodePool) -> Option<(String, String)> {
-    let is_newly_found = |claim: &NodeClaim| {
-        is_member(claim, pool)
-            && foreign_hash(claim).is_some()
-            && recorded(pool).is_none_or(|at| at < created(claim))
-    };
-    (is_unmarked(pool) || context.claims.find(is_newly_found).is_some())
-        .then(|| (TAKEN_OVER_AT.to_owned(), format!("{:.0}", Timestamp::now())))
+    let is_foreign = |claim: &NodeClaim| is_member(claim, pool) && foreign_hash(claim).is_some();
+    let is_due = is_unmarked(pool)
+        || (recorded(pool).is_none() && context.claims.find(is_foreign).is_some());
+    is_due.then(|| (TAKEN_OVER_AT.to_owned(), format!("{:.0}", Timestamp::now())))
 }
 
 /// The end of the grace period of `claim`, while it is in one.
@@ -38,7 +35,7 @@ pub(crate) fn grace_of(context: &Context, claim: &NodeClaim) -> Option<Timestamp
     let is_inherited = annotation(claim, RESERVATIONS).is_none();
     let pool = label(claim, keys::NODE_POOL).filter(|_| is_inherited)?;
     let (pool, now) = (context.pools.get(&ObjectRef::new(pool))?, Timestamp::now());
-    let began = match recorded(&pool).filter(|at| created(claim) <= *at) {
+    let began = match recorded(&pool) {
         Some(at) if !is_unmarked(&pool) => at,
         // The audit is about to record that.
         _ if is_unmarked(&pool) || foreign_hash(claim).is_some() => now,

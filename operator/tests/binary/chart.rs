@@ -128,10 +128,6 @@ async fn values_that_cannot_work_are_refused_by_name() {
         ("clusterName: a, replicas: 1000000".to_owned(), "replicas"),
         ("clusterName: a, replica: 2".to_owned(), "replica"),
         ("clusterName: a, takeoverGrace: 1d".to_owned(), "takeoverGrace"),
-        (
-            "clusterName: a, image: {repository: a/karpenter-provider-hetzner}".to_owned(),
-            "image.repository",
-        ),
         (budget("minAvailable: 1, maxUnavailable: 1"), "maxUnavailable"),
         (budget("minAvailable: 2"), "minAvailable"),
         (budget("maxUnavailable: 0"), "maxUnavailable"),
