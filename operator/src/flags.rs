@@ -193,14 +193,15 @@ fn token(file: Option<&TokenFile>) -> anyhow::Result<Token> {
     Token::new(token).map_err(|error| anyhow!("HCLOUD_TOKEN is not valid: {error}"))
 }
 
-/// An empty variable counts as unset.
+/// Blank text counts as unset.
 fn given(value: Option<&String>) -> Option<String> {
     value.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    let parsed =
-        text.trim().parse::<kube::core::Duration>().ok().filter(|length| !length.is_negative());
+    // kube reads no text as zero.
+    let parsed = text.trim().parse::<kube::core::Duration>().ok();
+    let parsed = parsed.filter(|length| !length.is_negative() && !text.trim().is_empty());
     parsed.map(Duration::from).ok_or("write a duration such as 500ms, 10s or 1h30m")
 }
 

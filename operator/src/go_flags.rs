@@ -23,13 +23,18 @@ const WITHOUT_EFFECT: [(&str, bool); 10] = [
 const UNSUPPORTED_GATES: [&str; 4] =
     ["NodeRepair", "NodeOverlay", "StaticCapacity", "CapacityBuffer"];
 
-/// `command` with the flags that have no effect. As in Go, the last of a repeated flag wins.
+/// `command` with the flags that have no effect. As in Go, the last of a repeated flag wins, and a
+/// blank variable is an unset one.
 pub(crate) fn accept(command: Command) -> Command {
     let flags = WITHOUT_EFFECT.map(|(name, is_switch)| {
         let flag = Arg::new(name).long(name).hide(true).allow_negative_numbers(true);
         if is_switch { flag.num_args(0..=1) } else { flag }
     });
-    command.args(flags).args_override_self(true)
+    let unless_blank = |flag: Arg| {
+        let value = flag.get_env().and_then(|name| std::env::var(name).ok());
+        if value.is_some_and(|value| value.trim().is_empty()) { flag.env(None) } else { flag }
+    };
+    command.args(flags).args_override_self(true).mut_args(unless_blank)
 }
 
 /// Go also takes `-name` for `--name`.

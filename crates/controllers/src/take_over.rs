@@ -12,19 +12,24 @@ use kube::runtime::reflector::ObjectRef;
 use operator_runtime::control::Event;
 use scheduling_requirements::keys;
 
+use crate::audit::is_audited;
 use crate::audit::template::foreign_hash;
 use crate::context::Context;
 use crate::objects::{after, annotation, label};
-use crate::view::RESERVATIONS;
 
 /// On a pool: when its grace period began.
 const TAKEN_OVER_AT: &str = "karpenter.hetzner.cloud/taken-over-at";
+/// On a claim that another autoscaler launched.
+pub(crate) const INHERITED: &str = "karpenter.hetzner.cloud/inherited";
 /// The API server keeps an event for an hour.
 const REPEAT: Duration = Duration::from_mins(50);
 
 /// The annotation that `pool` needs, if its grace period begins now.
 pub(crate) fn mark(context: &Context, pool: &NodePool) -> Option<(String, String)> {
-    let is_foreign = |claim: &NodeClaim| is_member(claim, pool) && foreign_hash(claim).is_some();
+    // Only those that the audit is about to stamp. Any other would renew the grace for ever.
+    let is_foreign = |claim: &NodeClaim| {
+        is_member(claim, pool) && is_audited(claim) && foreign_hash(claim).is_some()
+    };
     let is_due = is_unmarked(pool)
         || (recorded(pool).is_none() && context.claims.find(is_foreign).is_some());
     is_due.then(|| (TAKEN_OVER_AT.to_owned(), format!("{:.0}", Timestamp::now())))
@@ -32,7 +37,7 @@ pub(crate) fn mark(context: &Context, pool: &NodePool) -> Option<(String, String
 
 /// The end of the grace period of `claim`, while it is in one.
 pub(crate) fn grace_of(context: &Context, claim: &NodeClaim) -> Option<Timestamp> {
-    let is_inherited = annotation(claim, RESERVATIONS).is_none();
+    let is_inherited = foreign_hash(claim).is_some() || annotation(claim, INHERITED).is_some();
     let pool = label(claim, keys::NODE_POOL).filter(|_| is_inherited)?;
     let (pool, now) = (context.pools.get(&ObjectRef::new(pool))?, Timestamp::now());
     let began = match recorded(&pool) {

@@ -18,7 +18,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use karpenter_types::NodeClaim;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::{Api, ResourceExt};
-use nodeclass_types::HCloudNodeClass;
+use nodeclass_types::{HCloudNodeClass, ResolvedImage};
 use operator_runtime::Supervision;
 use operator_runtime::control::{Clients, Events, Mirror, Queue, Trigger};
 use parking_lot::Mutex;
@@ -76,6 +76,8 @@ pub struct HcloudProvider {
     pub(crate) classes: Store<HCloudNodeClass>,
     /// The same by name, with what their checks found.
     pub(crate) resolved: Mutex<BTreeMap<String, Arc<Class>>>,
+    /// What the last check of each class by this process has found.
+    pub(crate) found_images: Mutex<BTreeMap<String, Vec<ResolvedImage>>>,
     pub(crate) recheck: Trigger,
     pub(crate) inventory: Inventory,
     pub(crate) orders: Orders,
@@ -116,6 +118,7 @@ impl HcloudProvider {
             owner: Owner { cluster: config.cluster_name.clone(), uid },
             classes: classes.store(),
             resolved: Mutex::default(),
+            found_images: Mutex::default(),
             recheck,
             inventory: Inventory::new(DEPARTURE_MEMORY),
             orders: Orders::new(&config),

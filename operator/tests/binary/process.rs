@@ -2,6 +2,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use hcloud_sim::{Effect, Fault};
+use serde_json::json;
 use testkit::{Operator, Sandbox, SandboxConfig};
 
 use crate::cluster::{Cluster, one_pod};
@@ -117,26 +118,7 @@ async fn it_takes_go_flags_a_new_token_and_new_crds_and_is_not_live_while_stuck(
             && !cluster.operator.metrics().await?.contains("node_name")
     );
 
-    let crd = "crd/hcloudnodeclasses.karpenter.hetzner.cloud";
-    let path = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/subnet";
-    let fields = format!(
-        r#"[{{"op":"remove","path":"{path}"}},{{"op":"remove","path":"{}"}}]"#,
-        path.replace("properties/subnet", "x-kubernetes-validations")
-    );
-    cluster.kubectl(&format!("patch {crd} --type=json -p {fields}")).await?;
-    let fix = "karpenter-hetzner crds | kubectl apply --server-side --force-conflicts -f -";
-    cluster
-        .until_event(
-            "OutdatedCRD",
-            &format!("is older than ours, and lacks spec.subnet. Run: {fix}"),
-        )
-        .await?;
-    cluster.sandbox.control_plane().bash(&fix.replace("karpenter-hetzner", crate::BINARY)).await?;
-    cluster
-        .until_sample(
-            r#"operator_crd_outdated{name="hcloudnodeclasses.karpenter.hetzner.cloud"} 0"#,
-        )
-        .await?;
+    outdate_and_upgrade_a_crd(&mut cluster).await?;
 
     let until_health = async |expected: &str| {
         let check = async || {
@@ -152,4 +134,47 @@ async fn it_takes_go_flags_a_new_token_and_new_crds_and_is_not_live_while_stuck(
     cluster.hetzner().inject(Fault::once("GET", "/servers", Effect::Hang));
     until_health("stuck: server list\n").await?;
     until_health("ok\n").await
+}
+
+async fn outdate_and_upgrade_a_crd(cluster: &mut Cluster) -> Result<()> {
+    let crd = "hcloudnodeclasses.karpenter.hetzner.cloud";
+    let newer = [
+        "spec/properties/subnet",
+        "spec/x-kubernetes-validations",
+        "status/properties/resolvedImages/items/properties/diskGB",
+    ];
+    let removals = newer.map(|path| {
+        json!({"op": "remove", "path": format!("/spec/versions/0/schema/openAPIV3Schema/properties/{path}")})
+    });
+    cluster.kubectl(&format!("patch crd/{crd} --type=json -p {}", json!(removals))).await?;
+    let fix = "karpenter-hetzner crds | kubectl apply --server-side --force-conflicts -f -";
+    let message = format!("lacks spec.subnet, status.resolvedImages[].diskGB. Run: {fix}");
+    cluster.until_event("OutdatedCRD", &message).await?;
+
+    // An inherited claim gets its class's hash all the same, or it could never drift.
+    cluster.restart().await?;
+    cluster.kubectl("annotate nodeclaims --all karpenter.hetzner.cloud/nodeclass-hash-").await?;
+    cluster.until_shown("get nodeclaims -o jsonpath={..annotations}", "image.x86").await?;
+
+    cluster.sandbox.control_plane().bash(&fix.replace("karpenter-hetzner", crate::BINARY)).await?;
+    cluster.until_sample(&format!("operator_crd_outdated{{name=\"{crd}\"}} 0")).await
+}
+
+#[tokio::test]
+async fn a_blank_variable_is_unset_and_a_blank_duration_is_not_zero() -> Result<()> {
+    let hetzner = hcloud_sim::Simulator::start(hcloud_sim::Config::default()).await?;
+    let help = Command::new(crate::BINARY).env_clear().arg("--help").output()?.stdout;
+    let help = String::from_utf8(help)?;
+    let names = help.split("[env: ").skip(1).filter_map(|rest| rest.split(['=', ']']).next());
+    let mut command = Command::new(crate::BINARY);
+    command
+        .env_clear()
+        .envs(names.map(|name| (name, "")))
+        .env("HCLOUD_ENDPOINT", hetzner.endpoint());
+    assert!(command.get_envs().len() > 20);
+    let complaint = String::from_utf8(command.output()?.stderr)?;
+    assert!(complaint.starts_with("error: HCLOUD_TOKEN is not set"), "{complaint}");
+    let complaint = String::from_utf8(command.arg("--takeover-grace=").output()?.stderr)?;
+    assert!(complaint.contains("write a duration"), "{complaint}");
+    Ok(())
 }

@@ -9,7 +9,7 @@ use kube::core::GroupVersionKind;
 use serde_json::{Value, json};
 use testkit::{Method, SandboxConfig};
 
-use crate::cluster::{Cluster, LEASE, MOVES, deployment};
+use crate::cluster::{Cluster, LEASE, MOVES, claim, deployment};
 use crate::release::{ACCOUNT, CHART, NAMESPACE};
 
 const SAVED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/go-provider");
@@ -42,6 +42,10 @@ async fn the_go_providers_nodes_are_adopted_as_they_are_and_can_be_handed_back()
         "{as_standby:?}"
     );
 
+    // As on a node that is given pods while it starts.
+    cluster
+        .kubectl("annotate nodeclaim minimal-t7tfm karpenter.hetzner.cloud/planned-pods=")
+        .await?;
     set_lease(&cluster, "").await?;
     cluster.until_event("TakenOver", "To start sooner: kubectl annotate nodepool full").await?;
     cluster
@@ -79,11 +83,22 @@ async fn the_go_providers_nodes_are_adopted_as_they_are_and_can_be_handed_back()
     assert!(now[0] == CLAIMS[0] && now[1] != CLAIMS[1] && now[2] == CLAIMS[2], "{now:?}");
     assert_eq!(cluster.hetzner().stats().created, created + 1);
 
-    // Its pod has had room on the operator's node all along.
+    end_grace(&cluster).await?;
+    roll_back(&cluster).await
+}
+
+/// The pod of `minimal` has had room on the operator's node all along.
+async fn end_grace(cluster: &Cluster) -> Result<()> {
+    let name = "stuck, finalizers: [example.com/stuck], labels: {karpenter.sh/nodepool: minimal}, \
+        annotations: {karpenter.sh/nodepool-hash: '1', karpenter.sh/nodepool-hash-version: v3}";
+    cluster.apply(&[&claim(name, "requirements: []")]).await?;
+    cluster.kubectl("delete nodeclaim stuck --wait=false").await?;
     cluster.kubectl("annotate nodepool minimal karpenter.hetzner.cloud/taken-over-at-").await?;
     cluster.until_equal(|| cluster.hetzner().stats().deleted, 2).await?;
-    cluster.until_no_move().await?;
-    roll_back(&cluster).await
+    cluster
+        .kubectl(r#"patch nodeclaim stuck --type=merge -p {"metadata":{"finalizers":null}}"#)
+        .await?;
+    cluster.until_no_move().await
 }
 
 async fn check_before_switching(cluster: &Cluster) -> Result<()> {

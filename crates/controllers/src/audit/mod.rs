@@ -61,8 +61,12 @@ async fn check_claims(context: &Context) {
         }
     };
     let mut claims = context.our_claims();
-    claims.retain(|claim| reached(claim, LAUNCHED).is_some() && deleted(&**claim).is_none());
+    claims.retain(|claim| is_audited(claim));
     stream::iter(claims).for_each_concurrent(CONCURRENT_CLAIMS, check).await;
+}
+
+pub(crate) fn is_audited(claim: &NodeClaim) -> bool {
+    reached(claim, LAUNCHED).is_some() && deleted(claim).is_none()
 }
 
 async fn check_claim(

@@ -101,10 +101,12 @@ impl Template {
             pool_hash: self.inherited_hash.as_deref(),
             drifted_for: conditions::find(claim_conditions(claim), DRIFTED).map(|it| &*it.reason),
         };
-        if inherited.was_drifted() {
+        let mut missing = if inherited.was_drifted() {
             annotations(&OUTDATED)
         } else {
             annotations(&self.fingerprint)
-        }
+        };
+        missing.extend(claim_hash.map(|_| (take_over::INHERITED.to_owned(), "true".to_owned())));
+        missing
     }
 }

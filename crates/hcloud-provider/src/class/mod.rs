@@ -91,6 +91,7 @@ pub(crate) async fn run(
         resolved.remove(&new.or(old).map(ResourceExt::name_any).unwrap_or_default());
         resolved
             .extend(new.and_then(Class::new).map(|class| (class.name.clone(), Arc::new(class))));
+        provider.found_images.lock().retain(|name, _| resolved.contains_key(name));
         provider.announce(Change::Classes);
     };
     let retry = Retry {
@@ -130,6 +131,9 @@ async fn reconcile(
             ProviderError::new("SpecMissing", "spec is missing: add locations and imageSelector");
         READY_INPUTS.iter().map(|type_| (*type_, Err(Finding::Wrong(missing.clone())))).collect()
     };
+    if new.resolved_images.iter().all(|image| image.disk_gb.is_some()) {
+        provider.found_images.lock().insert(class.name_any(), new.resolved_images.clone());
+    }
 
     let mut first_problem = None;
     for (type_, finding) in findings {

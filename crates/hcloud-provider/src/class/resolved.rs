@@ -8,7 +8,9 @@ use karpenter_types::conditions;
 use karpenter_types::names::condition::READY;
 use kube::ResourceExt;
 use nodeclass_types::names::annotation::{NODECLASS_HASH, NODECLASS_HASH_VERSION};
-use nodeclass_types::{HCloudNodeClass, HCloudNodeClassSpec, ObservedSize, UserData};
+use nodeclass_types::{
+    HCloudNodeClass, HCloudNodeClassSpec, ObservedSize, ResolvedImage, UserData,
+};
 
 use super::id;
 
@@ -124,8 +126,11 @@ impl Class {
     }
 
     /// Whether the Go provider found its images. It records no disk sizes, and may choose others.
-    pub(crate) fn has_inherited_status(&self) -> bool {
-        self.images.iter().any(|image| image.disk_gb.is_none())
+    /// Its CRD drops our sizes too, so the images that this process has `found` count as well.
+    pub(crate) fn has_inherited_status(&self, found: &[ResolvedImage]) -> bool {
+        self.images.iter().any(|image| {
+            image.disk_gb.is_none() && !found.iter().any(|it| id(it.image_id) == image.id.0)
+        })
     }
 
     /// Whether its present spec has passed every check.

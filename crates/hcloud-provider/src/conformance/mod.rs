@@ -83,7 +83,9 @@ pub(crate) async fn take_over(provider: &HcloudProvider, claim: &NodeClaim) -> M
     let mut marks = Marks::default();
     if recorded(claim).is_none()
         && let Ok(class) = provider.usable_class(&claim.spec.node_class_ref.name)
-        && !class.has_inherited_status()
+        && !class.has_inherited_status(
+            provider.found_images.lock().get(&class.name).map_or(&[], Vec::as_slice),
+        )
     {
         marks.annotations = class.annotations();
     }
