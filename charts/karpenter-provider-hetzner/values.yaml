@@ -1,6 +1,9 @@
 # Required. Labels this cluster's servers, so no other cluster in the Hetzner project may have it.
 clusterName: ""
 
+# Only report what would be done, with read-only rights, beside whatever runs the cluster now.
+shadow: false
+
 # One leads, and the others stand by.
 replicas: 1
 

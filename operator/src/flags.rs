@@ -16,6 +16,7 @@ use crate::go_flags::{MissingFeatures, feature_gates};
 pub(crate) const USER_AGENT: &str = concat!("karpenter/", env!("CARGO_PKG_VERSION"));
 /// Karpenter's own, so that the two never act together.
 const LEASE: &str = "karpenter-leader-election";
+const SHADOW_INTERVAL: Duration = Duration::from_secs(15);
 const TOKEN_POLL: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
@@ -68,6 +69,9 @@ pub(crate) struct Flags {
     /// How long the nodes of another autoscaler keep their pods after a take-over [default: 24h]
     #[arg(long, env, value_name = "DURATION", value_parser = duration)]
     takeover_grace: Option<Duration>,
+    /// Change nothing and take no Lease, but report what would be done [default: false]
+    #[arg(long, env, value_name = "BOOL", value_parser = BoolishValueParser::new(), num_args = 0..=1, default_missing_value = "true")]
+    shadow: Option<bool>,
     /// Act without holding the Lease, which is safe only with one replica [default: false]
     #[arg(long, env, value_name = "BOOL", value_parser = BoolishValueParser::new(), num_args = 0..=1, default_missing_value = "true")]
     disable_leader_election: Option<bool>,
@@ -107,6 +111,8 @@ pub(crate) struct Settings {
     pub token_file: Option<(TokenFile, Duration)>,
     pub lease: Option<LeaseSettings>,
     pub liveness: Liveness,
+    /// How often to report, in shadow mode.
+    pub shadow: Option<Duration>,
     pub api: hcloud_api::Config,
     pub provider: hcloud_provider::Config,
     pub controllers: controllers::Settings,
@@ -115,7 +121,7 @@ pub(crate) struct Settings {
 impl Flags {
     pub(crate) fn settings(&self) -> anyhow::Result<Settings> {
         let token_file = given(self.hcloud_token_file.as_ref()).map(|path| TokenFile(path.into()));
-        let token = token(token_file.as_ref())?;
+        let token = hcloud_provider::find_token(token_file.as_ref())?;
         let name = self.cluster_name.as_deref().filter(|name| !name.trim().is_empty());
         let name = name.context("CLUSTER_NAME is not set: set it to a name that no other cluster in the Hetzner project has")?;
         let name =
@@ -150,7 +156,8 @@ impl Flags {
         let mut lease = LeaseSettings::new(lease.as_deref().unwrap_or(LEASE));
         lease.namespace = given(self.leader_election_namespace.as_ref());
 
-        let (mut stuck, mut token_poll) = (Liveness::USUAL_LIMIT, TOKEN_POLL);
+        let (mut stuck, mut token_poll, mut shadow) =
+            (Liveness::USUAL_LIMIT, TOKEN_POLL, SHADOW_INTERVAL);
         let mut timings = controllers.timings();
         timings.extend(provider.timings());
         timings.extend([
@@ -158,6 +165,7 @@ impl Flags {
             ("token-file", &mut token_poll),
             ("lease", &mut lease.term),
             ("stuck", &mut stuck),
+            ("shadow", &mut shadow),
         ]);
         for (name, value) in &self.timings {
             let Some((_, field)) = timings.iter_mut().find(|(known, _)| known == name) else {
@@ -170,27 +178,19 @@ impl Flags {
             **field = *value;
         }
         provider.registration_timeout = controllers.registration_timeout;
+        let shadow = Some(shadow).filter(|_| self.shadow == Some(true));
         Ok(Settings {
+            shadow,
             token,
             token_file: token_file.zip(Some(token_poll)),
-            lease: Some(lease).filter(|_| self.disable_leader_election != Some(true)),
+            lease: Some(lease)
+                .filter(|_| self.disable_leader_election != Some(true) && shadow.is_none()),
             liveness: Liveness::new(stuck),
             api,
             provider,
             controllers,
         })
     }
-}
-
-fn token(file: Option<&TokenFile>) -> anyhow::Result<Token> {
-    if let Some(file) = file {
-        // The path is left out, in case the token itself was put there.
-        return file.read().map_err(|error| anyhow!("HCLOUD_TOKEN_FILE: {error}"));
-    }
-    // No flag, as any user of the machine can read a process's arguments.
-    let token = given(std::env::var("HCLOUD_TOKEN").ok().as_ref());
-    let token = token.context("HCLOUD_TOKEN is not set: set it to a Hetzner Cloud API token with read and write access, or HCLOUD_TOKEN_FILE to a file with one")?;
-    Token::new(token).map_err(|error| anyhow!("HCLOUD_TOKEN is not valid: {error}"))
 }
 
 /// Blank text counts as unset.

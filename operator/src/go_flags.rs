@@ -30,11 +30,15 @@ pub(crate) fn accept(command: Command) -> Command {
         let flag = Arg::new(name).long(name).hide(true).allow_negative_numbers(true);
         if is_switch { flag.num_args(0..=1) } else { flag }
     });
+    unset_blank_variables(command.args(flags).args_override_self(true))
+}
+
+pub(crate) fn unset_blank_variables(command: Command) -> Command {
     let unless_blank = |flag: Arg| {
         let value = flag.get_env().and_then(|name| std::env::var(name).ok());
         if value.is_some_and(|value| value.trim().is_empty()) { flag.env(None) } else { flag }
     };
-    command.args(flags).args_override_self(true).mut_args(unless_blank)
+    command.mut_args(unless_blank).mut_subcommands(unset_blank_variables)
 }
 
 /// Go also takes `-name` for `--name`.

@@ -4,51 +4,59 @@ mod flags;
 mod go_flags;
 mod operate;
 
+use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use inspect::{PlanArgs, Verdict};
+use inspect::{Screen, Verdict};
 
 /// Karpenter for Hetzner Cloud. With no command, it runs the operator.
 ///
 /// The operator takes its Hetzner token from HCLOUD_TOKEN or a file, and its cluster from KUBECONFIG
 /// or the pod's service account.
 #[derive(Parser)]
-#[command(version, args_conflicts_with_subcommands = true)]
+#[command(version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
-    #[command(flatten)]
+    #[command(flatten, next_help_heading = "Options of the operator")]
     operator: flags::Flags,
 }
 
 #[derive(Parser)]
 enum Command {
-    /// Show which servers would be bought for some manifests. Needs no cluster and no token
-    ///
-    /// Exits with 0 when every pod is placed, 1 when some are not, and 2 for bad input.
-    Plan(PlanArgs),
+    #[command(flatten)]
+    Inspect(Box<inspect::Command>),
     /// Print the CRDs, for `kubectl apply --server-side --force-conflicts -f -`
     Crds,
+    /// Print a script that completes these commands in a shell
+    #[command(after_help = "Example:\n  source <(karpenter-hetzner completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
-const SOME_UNPLACED: u8 = 1;
+const EXAMPLES: &str = "\
+Examples:
+  karpenter-hetzner plan --cluster    see what the operator would save
+  karpenter-hetzner plan -f deploy/   price manifests, with no cluster
+  karpenter-hetzner doctor            check an installation";
 const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {
     // A command is parsed alone, so that a stray variable of the operator's cannot fail it.
     let first = std::env::args_os().nth(1).and_then(|word| word.into_string().ok());
     if first.is_some_and(|word| Command::has_subcommand(&word)) {
-        return match Command::parse() {
-            Command::Plan(args) => plan(&args),
-            Command::Crds => crds(),
-        };
+        return run(parse(
+            go_flags::unset_blank_variables(Command::command()),
+            std::env::args_os(),
+        ));
     }
     let command = go_flags::accept(Cli::command());
     let words = std::env::args_os().map(|word| go_flags::with_two_dashes(&command, word));
-    let cli = Cli::from_arg_matches(&command.clone().get_matches_from(words));
-    match operate::run(&cli.unwrap_or_else(|error| error.exit()).operator) {
+    match operate::run(&parse::<Cli>(command.clone(), words).operator) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");
@@ -57,35 +65,54 @@ fn main() -> ExitCode {
     }
 }
 
-fn plan(args: &PlanArgs) -> ExitCode {
-    let report = match inspect::plan(args) {
-        Ok(report) => report,
-        Err(error) => {
-            eprintln!("error: {error}");
-            return ExitCode::from(BAD_INPUT);
+fn parse<T: FromArgMatches>(command: clap::Command, words: impl Iterator<Item = OsString>) -> T {
+    T::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit())
+}
+
+fn run(command: Command) -> ExitCode {
+    let (output, warnings, verdict) = match command {
+        Command::Inspect(command) => match command.run(screen()) {
+            Ok(report) => (report.output.into_bytes(), report.warnings, report.verdict),
+            Err(error) => {
+                eprintln!("error: {error}");
+                return ExitCode::from(BAD_INPUT);
+            }
+        },
+        Command::Crds => {
+            let list = serde_json::json!({"apiVersion": "v1", "kind": "List", "items": hcloud_provider::crds()});
+            (format!("{list:#}\n").into_bytes(), Vec::new(), Verdict::Done)
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut Cli::command(),
+                env!("CARGO_BIN_NAME"),
+                &mut script,
+            );
+            (script, Vec::new(), Verdict::Done)
         }
     };
-    if !print(&report.output) {
+    // A reader such as `head` may stop early.
+    if let Err(error) = std::io::stdout().write_all(&output)
+        && error.kind() != ErrorKind::BrokenPipe
+    {
+        eprintln!("error: cannot write the output: {error}");
         return ExitCode::from(BAD_INPUT);
     }
-    for warning in &report.warnings {
+    for warning in warnings {
         eprintln!("warning: {warning}");
     }
-    match report.verdict {
-        Verdict::AllPlaced => ExitCode::SUCCESS,
-        Verdict::SomeUnplaced => ExitCode::from(SOME_UNPLACED),
+    match verdict {
+        Verdict::AllPlaced | Verdict::Done => ExitCode::SUCCESS,
+        Verdict::SomeUnplaced | Verdict::Failed => ExitCode::FAILURE,
     }
 }
 
-fn crds() -> ExitCode {
-    let list =
-        serde_json::json!({"apiVersion": "v1", "kind": "List", "items": hcloud_provider::crds()});
-    if print(&format!("{list:#}\n")) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
-/// Says whether that worked. A reader such as `head` may stop early.
-fn print(text: &str) -> bool {
-    let failure = std::io::stdout().write_all(text.as_bytes()).err();
-    let failure = failure.filter(|error| error.kind() != ErrorKind::BrokenPipe);
-    failure.inspect(|error| eprintln!("error: cannot write the output: {error}")).is_none()
+fn screen() -> Screen {
+    let out = std::io::stdout();
+    Screen {
+        width: terminal_size::terminal_size_of(&out).map(|(width, _)| width.0.into()),
+        has_colour: anstream::AutoStream::choice(&out) != anstream::ColorChoice::Never,
+    }
 }

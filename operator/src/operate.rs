@@ -31,7 +31,8 @@ async fn serve(flags: &Flags, settings: Settings) -> anyhow::Result<()> {
     let (shutdown, liveness) = (shutdown_on_signal(), settings.liveness.clone());
     let mut supervision = Supervision { liveness, shutdown, ..Supervision::default() };
     let election = settings.lease.clone().map(|lease| Election::new(lease, &mut supervision));
-    let metrics = Metrics::install(&[controllers::FAMILIES, hcloud_provider::FAMILIES])?;
+    let metrics =
+        Metrics::install(&[controllers::FAMILIES, hcloud_provider::FAMILIES, inspect::FAMILIES])?;
     controllers::record_build(VERSION, option_env!("GIT_COMMIT").unwrap_or_default());
     let address = |port| SocketAddr::new(flags.bind_address, port);
     let server = Server::bind(address(flags.metrics_port), address(flags.health_probe_port)).await;
@@ -55,7 +56,7 @@ async fn operate(
     settings: Settings,
     supervision: &Supervision,
 ) -> anyhow::Result<()> {
-    let Settings { token, token_file, mut api, provider, controllers, .. } = settings;
+    let Settings { token, token_file, mut api, provider, controllers, shadow, .. } = settings;
     let leadership = supervision.leadership.clone();
     api.fence = Some(Fence::new(move || leadership.clone().until_lapsed()));
     let hcloud =
@@ -64,6 +65,14 @@ async fn operate(
         tokio::spawn(file.follow(hcloud.clone(), interval));
     }
     tracing::info!(version = VERSION, cluster = %provider.cluster_name, "starting");
+    if let Some(interval) = shadow {
+        supervision.readiness.gate("shadow");
+        supervision.readiness.gate(START_UP).open();
+        let reports =
+            inspect::shadow(clients.watches, hcloud, (interval, controllers.policy), supervision);
+        let failure = supervision.shutdown.run_until_cancelled(Box::pin(reports)).await;
+        return failure.map_or(Ok(()), |error| Err(error.into()));
+    }
     let start = Box::pin(HcloudProvider::start(hcloud, clients.clone(), provider, supervision));
     let Some((provider, upkeep)) =
         supervision.shutdown.run_until_cancelled(start).await.transpose()?

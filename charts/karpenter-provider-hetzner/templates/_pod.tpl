@@ -15,6 +15,7 @@
   "ORPHAN_GC_ENABLED" (.Values.orphanGC).enabled
   "ORPHAN_GC_GRACE_PERIOD" (.Values.orphanGC).gracePeriod
   "TAKEOVER_GRACE" .Values.takeoverGrace
+  "SHADOW" (.Values.shadow | default nil)
   "LOG_LEVEL" .Values.logLevel
 -}}
 {{- $entries := list -}}

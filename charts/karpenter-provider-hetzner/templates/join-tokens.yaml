@@ -1,4 +1,4 @@
-{{- if (.Values.bootstrapTokens).enabled -}}
+{{- if and (.Values.bootstrapTokens).enabled (not .Values.shadow) -}}
 {{- $name := printf "%s-join-tokens" (include "hetzner.globalName" .) -}}
 # Without this, the Role below would let the operator mint a token for any service account in kube-system.
 apiVersion: admissionregistration.k8s.io/v1

@@ -5,6 +5,14 @@ metadata:
   name: {{ quote $name }}
   labels: {{- include "hetzner.labels" . | nindent 4 }}
 rules:
+{{- if .Values.shadow }}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims, nodepools], verbs: [list, watch]}
+  - {apiGroups: [karpenter.hetzner.cloud], resources: [hcloudnodeclasses], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes, pods, namespaces, persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
+{{- else }}
   - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list, watch, patch]}
   - {apiGroups: [karpenter.sh], resources: [nodeclaims/status, nodepools/status], verbs: [patch]}
@@ -28,6 +36,7 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [hcloudnodeclasses.karpenter.hetzner.cloud, nodeclaims.karpenter.sh, nodepools.karpenter.sh]
     verbs: [get]
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -36,6 +45,7 @@ metadata:
   labels: {{- include "hetzner.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $name }}}
 {{ include "hetzner.subjects" . }}
+{{- if not .Values.shadow }}
 {{- range include "hetzner.secretNamespaces" . | fromJsonArray }}
 ---
 {{ include "hetzner.boundRole" (list $ "secrets" .) }}
@@ -58,3 +68,4 @@ rules:
   # RBAC cannot limit `create` to a name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ include "hetzner.leaseName" . | quote }}], verbs: [get, update]}
+{{- end }}

@@ -124,6 +124,11 @@ impl Context {
         }
     }
 
+    pub(crate) fn without_events(self) -> Self {
+        let [events, pod_events, verdict_events] = [(); 3].map(|()| Events::discarded());
+        Self { events, pod_events, verdict_events, ..self }
+    }
+
     pub(crate) async fn wait_until_listed(&self) {
         // These fail only once the watches have ended, which is at shutdown.
         let mut index_listed = self.index_listed.clone();

@@ -14,6 +14,7 @@ mod pool_status;
 mod provisioning;
 mod settings;
 mod steering;
+mod survey;
 mod take_over;
 mod telemetry;
 mod termination;
@@ -31,7 +32,9 @@ pub use planner::{DisruptionPolicy, MinValuesPolicy, Policy, PreferencePolicy};
 
 use crate::context::Context;
 pub use crate::settings::Settings;
+pub use crate::survey::{Listed, Survey, Surveyed};
 pub use crate::telemetry::{FAMILIES, record_build};
+pub use crate::view::Member;
 use crate::watches::{Queues, Watches};
 
 /// The source named in events.

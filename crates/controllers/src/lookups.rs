@@ -24,7 +24,7 @@ macro_rules! lookups {
         }
 
         pub(crate) struct LookupMirrors {
-            $($name: Mirror<$kind>),+
+            $(pub $name: Mirror<$kind>),+
         }
 
         impl Lookups {

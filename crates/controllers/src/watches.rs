@@ -140,14 +140,18 @@ fn node_changed(
     new: Option<&Node>,
 ) {
     let Some(node) = new.or(old) else { return };
+    show_to_provider(context, node);
+    context.claims_of(node).iter().for_each(|claim| claims.push(&claim.name_any()));
+    if deleted(node).is_some() || objects::awaits_cloud_controller(node) {
+        nodes.push(&node.name_any());
+    }
+}
+
+pub(crate) fn show_to_provider(context: &Context, node: &Node) {
     if let Some(id) =
         objects::node_provider_id(node).filter(|_| !objects::awaits_cloud_controller(node))
     {
         context.provider.observe_node(id, objects::created(node), &labels(node.labels()));
-    }
-    context.claims_of(node).iter().for_each(|claim| claims.push(&claim.name_any()));
-    if deleted(node).is_some() || objects::awaits_cloud_controller(node) {
-        nodes.push(&node.name_any());
     }
 }
 

@@ -8,7 +8,9 @@ use operator_runtime::control::{Event, check_crd};
 
 use crate::HcloudProvider;
 
-const FIX: &str = "karpenter-hetzner crds | kubectl apply --server-side --force-conflicts -f -";
+/// The command that brings them up to date.
+pub const CRD_FIX: &str =
+    "karpenter-hetzner crds | kubectl apply --server-side --force-conflicts -f -";
 
 /// The CRDs of NodePool, NodeClaim and HCloudNodeClass, ready to install.
 pub fn crds() -> Vec<CustomResourceDefinition> {
@@ -22,7 +24,7 @@ pub(crate) async fn check_for_ever(provider: &HcloudProvider) {
             match check_crd(provider.kube.clone(), &crd).await {
                 Ok(None) => {}
                 Ok(Some(problem)) => {
-                    let message = format!("{problem}. Run: {FIX}");
+                    let message = format!("{problem}. Run: {CRD_FIX}");
                     tracing::error!("{message}");
                     if provider.supervision.leadership.is_leading() {
                         let event = Event::warning("OutdatedCRD", message);

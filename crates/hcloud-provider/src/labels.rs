@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use cloud_provider::{ClassKind, Vocabulary};
 use hcloud_api::{Architecture, ServerType};
+use jiff::Timestamp;
 use nodeclass_types::names;
 use scheduling_requirements::{Labels, WellKnownKeys, keys};
 
@@ -59,8 +60,14 @@ impl FromStr for ZoneLabel {
 
 impl ZoneLabel {
     /// We never write the older zone key, so it shows what the cloud controller manager does.
-    pub(crate) fn seen_on(node: &Labels) -> Self {
-        if node.contains_key(keys::BETA_ZONE) { Self::Datacenter } else { Self::Location }
+    /// `newest` is what the newest Node so far showed, and when that was created.
+    pub(crate) fn observe(newest: &mut (Self, Timestamp), created: Timestamp, node: &Labels) {
+        if created >= newest.1 {
+            *newest = (
+                if node.contains_key(keys::BETA_ZONE) { Self::Datacenter } else { Self::Location },
+                created,
+            );
+        }
     }
 
     fn of(self, location: &str) -> &str {
@@ -88,9 +95,17 @@ pub(crate) fn arch(architecture: &Architecture) -> Option<&'static str> {
     }
 }
 
+pub(crate) fn family(server_type: &str) -> &str {
+    server_type.split(|c: char| c.is_ascii_digit()).next().unwrap_or_default()
+}
+
+/// The location of a Node or a claim with these labels. The Go provider's claims have only a zone.
+pub fn location(labels: &Labels) -> Option<&str> {
+    labels.get(keys::REGION).or(labels.get(keys::ZONE))?.split('-').next()
+}
+
 /// The labels that we put on a claim and its Node.
 pub(crate) fn written(server_type: &ServerType, location: &str, zone: ZoneLabel) -> Labels {
-    let family = server_type.name.split(|c: char| c.is_ascii_digit()).next().unwrap_or_default();
     [
         (keys::INSTANCE_TYPE, server_type.name.as_str()),
         (keys::ARCH, arch(&server_type.architecture).unwrap_or_default()),
@@ -101,7 +116,7 @@ pub(crate) fn written(server_type: &ServerType, location: &str, zone: ZoneLabel)
         (CSI_LOCATION, location),
         (PROVIDED_BY, "cloud"),
         (CPU_TYPE, server_type.cpu_type.as_str()),
-        (SERVER_FAMILY, family),
+        (SERVER_FAMILY, family(&server_type.name)),
     ]
     .into_iter()
     .map(|(key, value)| (key.into(), value.into()))

@@ -12,9 +12,9 @@ use scheduling_requirements::keys;
 
 const MANAGED_BY: (&str, &str) = ("karpenter.sh/managed-by", "karpenter");
 const CLUSTER: &str = "karpenter.sh/cluster";
-const NODE_CLAIM: &str = "karpenter.sh/nodeclaim";
+pub(crate) const NODE_CLAIM: &str = "karpenter.sh/nodeclaim";
 /// Tells apart two clusters that have the same name.
-const CLUSTER_UID: &str = "karpenter.hetzner.cloud/cluster-uid";
+pub(crate) const CLUSTER_UID: &str = "karpenter.hetzner.cloud/cluster-uid";
 /// How far the clocks of Hetzner and the API server may be apart.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
 const PROVIDER_ID_PREFIX: &str = "hcloud://";

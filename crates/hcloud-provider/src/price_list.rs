@@ -9,6 +9,7 @@ use hcloud_api::{Client, LocationPrice, Price, Server, ServerType, recorded};
 use jiff::Timestamp;
 use nodeclass_types::HCloudNodeClassSpec;
 use pricing_cache::PriceSource;
+use scheduling_requirements::{Labels, keys};
 
 use crate::{ZoneLabel, capacity, failure, labels};
 
@@ -23,6 +24,7 @@ const PRICES_ROSE: Timestamp = Timestamp::constant(1_781_568_000, 0);
 pub struct PriceList {
     server_types: Vec<ServerType>,
     locations: BTreeMap<String, Location>,
+    currency: String,
 }
 
 #[derive(Clone, Debug)]
@@ -44,7 +46,45 @@ impl PriceList {
             let ipv4_hourly = recorded::PRIMARY_IPV4_HOURLY;
             (name.to_owned(), Location { network_zone: zone.to_owned(), ipv4_hourly })
         };
-        Self { server_types, locations: recorded::NETWORK_ZONES.map(location).into() }
+        Self {
+            server_types,
+            locations: recorded::NETWORK_ZONES.map(location).into(),
+            currency: recorded::CURRENCY.to_owned(),
+        }
+    }
+
+    /// Today's list and stock, for three requests.
+    pub async fn fetch(hcloud: &Client) -> Result<Self, ProviderError> {
+        LivePrices(hcloud.clone()).fetch().await
+    }
+
+    /// Such as `EUR`.
+    pub fn currency(&self) -> &str {
+        &self.currency
+    }
+
+    /// Takes what `name` stands for to be sold out: a family such as `cx`, a type or a location.
+    /// Says whether it is any of these.
+    pub fn sell_out(&mut self, name: &str) -> bool {
+        let mut is_known = false;
+        for each in &mut self.server_types {
+            let is_named = each.name == name || labels::family(&each.name) == name;
+            for location in each.locations.iter_mut().filter(|it| is_named || it.name == name) {
+                (location.available, is_known) = (false, true);
+            }
+        }
+        is_known
+    }
+
+    /// What a server is charged whose Node or claim has these `labels`, if they name a listed type.
+    pub fn bill_by_labels(
+        &self,
+        labels: &Labels,
+        created: Timestamp,
+        has_ipv4: bool,
+    ) -> Option<Bill> {
+        let size = self.server_type(labels.get(keys::INSTANCE_TYPE)?)?;
+        Some(self.bill_at(size.price_in(labels::location(labels)?)?, created, has_ipv4))
     }
 
     /// Checks that each location of `class` exists.
@@ -110,13 +150,17 @@ impl PriceList {
         let listed = listed
             .chain([&server.server_type])
             .find_map(|it| it.price_in(&server.location.name))?;
-        let amount = self.hourly(listed, server.public_net.ipv4.is_some());
-        let price = if server.created < PRICES_ROSE {
+        Some(self.bill_at(listed, server.created, server.public_net.ipv4.is_some()))
+    }
+
+    fn bill_at(&self, listed: &LocationPrice, created: Timestamp, has_ipv4: bool) -> Bill {
+        let amount = self.hourly(listed, has_ipv4);
+        let price = if created < PRICES_ROSE {
             cloud_provider::Price::AtMost(amount)
         } else {
             cloud_provider::Price::Known(amount)
         };
-        Some(Bill { since: server.created, price })
+        Bill { since: created, price }
     }
 
     fn hourly(&self, listed: &LocationPrice, has_ipv4: bool) -> HourlyPrice {
@@ -154,14 +198,17 @@ impl PriceSource for LivePrices {
                 ipv4.map_or(recorded::PRIMARY_IPV4_HOURLY, |price| price.price_hourly.net);
             (location.name, Location { network_zone: location.network_zone, ipv4_hourly })
         };
-        Ok(PriceList { server_types, locations: locations.into_iter().map(location).collect() })
+        Ok(PriceList {
+            server_types,
+            locations: locations.into_iter().map(location).collect(),
+            currency: pricing.currency,
+        })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use nodeclass_types::ImageFamily;
-    use scheduling_requirements::keys;
 
     use super::*;
 

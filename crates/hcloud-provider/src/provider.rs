@@ -34,7 +34,7 @@ use crate::launch::{Lanes, Orders, PlacementGroups, StockOuts};
 use crate::ownership::{self, Owner, Standing};
 use crate::price_list::LivePrices;
 use crate::quotas::Quotas;
-use crate::sizes::{Room, Sizes};
+use crate::sizes::Sizes;
 use crate::{
     CLASS_KIND, Config, PriceList, TARIFF, ZoneLabel, conformance, crds, failure, labels,
     telemetry, upkeep,
@@ -225,17 +225,9 @@ impl HcloudProvider {
         class: &Class,
         prices: &PriceList,
     ) -> Result<Vec<Arc<Offering>>, ProviderError> {
-        let listed = (prices.offerings(&class.spec, self.zone_label(), Timestamp::now()))
-            .map_err(|error| ProviderError::new("InvalidNodeClass", error.to_string()))?;
-        let as_known = |listed: Offering| {
-            let size = prices.server_type(&listed.instance_type)?;
-            let stock = self.stock.of(class, &listed, class.image_for(size)?);
-            let expected = Room { capacity: listed.capacity, allocatable: listed.allocatable };
-            let Room { capacity, allocatable } =
-                self.sizes.corrected(class, prices, size, expected);
-            Some(Arc::new(Offering { capacity, allocatable, stock, ..listed }))
-        };
-        Ok(listed.into_iter().filter_map(as_known).collect())
+        self.sizes.offerings(class, prices, self.zone_label(), |listed, size| {
+            Some(self.stock.of(class, listed, class.image_for(size)?))
+        })
     }
 }
 
@@ -299,21 +291,12 @@ impl CloudProvider for HcloudProvider {
             self.hcloud.poll_actions_soon();
         }
         self.inventory.record_joined(id);
-        let mut newest = self.zone_label.lock();
-        if created >= newest.1 {
-            *newest = (ZoneLabel::seen_on(labels), created);
-        }
+        ZoneLabel::observe(&mut self.zone_label.lock(), created, labels);
     }
 
     fn observe_sizes(&self, sizes: &[NodeSize<'_>]) -> bool {
         let Some(prices) = self.prices.latest() else { return false };
-        let mut has_changed = false;
-        for class in self.all_classes().iter().filter(|class| class.check_ready().is_ok()) {
-            let own: Vec<_> =
-                sizes.iter().filter(|it| it.claim.spec.node_class_ref.name == class.name).collect();
-            has_changed |= self.sizes.observe(class, &prices, &own);
-        }
-        has_changed
+        self.sizes.observe_all(self.all_classes().iter().map(|it| &**it), &prices, sizes)
     }
 
     fn correct_labels(&self, predicted: &mut Labels, node: &Labels) {

@@ -1,9 +1,10 @@
 //! What Nodes have really had. It is kept in the status of their class, and so outlasts a restart.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
-use cloud_provider::{NodeSize, convert};
+use cloud_provider::{NodeSize, Offering, ProviderError, Stock, convert};
 use hcloud_api::ServerType;
 use jiff::{SignedDuration, Timestamp};
 use kube::api::{Patch, PatchParams};
@@ -17,7 +18,7 @@ use serde_json::json;
 use tokio::sync::Notify;
 
 use crate::class::Class;
-use crate::{HcloudProvider, PriceList, capacity, conformance};
+use crate::{HcloudProvider, PriceList, ZoneLabel, capacity, conformance};
 
 /// One odd Node must not rule a type out for good, so what it taught ends this long after it was
 /// ordered, once it is gone.
@@ -119,8 +120,43 @@ impl Sizes {
         use_it(self.classes.lock().entry(class.uid.clone()).or_insert_with(stored))
     }
 
-    /// Takes in the Nodes of `class`, and says whether they have changed anything.
-    pub(crate) fn observe(&self, class: &Class, prices: &PriceList, nodes: &[&NodeSize]) -> bool {
+    /// What `class` can launch, at the sizes that are known. `stock` says `None` for what it cannot.
+    pub(crate) fn offerings(
+        &self,
+        class: &Class,
+        prices: &PriceList,
+        zone: ZoneLabel,
+        stock: impl Fn(&Offering, &ServerType) -> Option<Stock>,
+    ) -> Result<Vec<Arc<Offering>>, ProviderError> {
+        let listed = (prices.offerings(&class.spec, zone, Timestamp::now()))
+            .map_err(|error| ProviderError::new("InvalidNodeClass", error.to_string()))?;
+        let as_known = |listed: Offering| {
+            let size = prices.server_type(&listed.instance_type)?;
+            let stock = stock(&listed, size)?;
+            let expected = Room { capacity: listed.capacity, allocatable: listed.allocatable };
+            let Room { capacity, allocatable } = self.corrected(class, prices, size, expected);
+            Some(Arc::new(Offering { capacity, allocatable, stock, ..listed }))
+        };
+        Ok(listed.into_iter().filter_map(as_known).collect())
+    }
+
+    /// Takes in the Nodes of those `classes` that are ready, and says whether they have changed anything.
+    pub(crate) fn observe_all<'a>(
+        &self,
+        classes: impl Iterator<Item = &'a Class>,
+        prices: &PriceList,
+        nodes: &[NodeSize],
+    ) -> bool {
+        let mut has_changed = false;
+        for class in classes.filter(|class| class.check_ready().is_ok()) {
+            let own: Vec<_> =
+                nodes.iter().filter(|it| it.claim.spec.node_class_ref.name == class.name).collect();
+            has_changed |= self.observe(class, prices, &own);
+        }
+        has_changed
+    }
+
+    fn observe(&self, class: &Class, prices: &PriceList, nodes: &[&NodeSize]) -> bool {
         let applies = |name: &str, seen: &Observation| {
             prices.server_type(name).is_some_and(|size| seen.applies_to(class, size))
         };

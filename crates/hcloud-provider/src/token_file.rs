@@ -26,6 +26,34 @@ pub enum TokenFileError {
     Invalid(#[from] InvalidToken),
 }
 
+/// Why there is no token. It shows neither the token nor the path, in case that is the token.
+#[derive(Debug, thiserror::Error)]
+pub enum MissingToken {
+    /// None is given.
+    #[error(
+        "HCLOUD_TOKEN is not set: set it to a Hetzner Cloud API token, or HCLOUD_TOKEN_FILE to a file with one"
+    )]
+    Unset,
+    /// The variable holds something else.
+    #[error("HCLOUD_TOKEN is not valid: {0}")]
+    Variable(InvalidToken),
+    /// The file does.
+    #[error("HCLOUD_TOKEN_FILE: {0}")]
+    File(TokenFileError),
+}
+
+/// The token in `file` or, without one, in the variable `HCLOUD_TOKEN`. No flag has it, as any user
+/// of a machine can read a process's arguments.
+pub fn find_token(file: Option<&TokenFile>) -> Result<Token, MissingToken> {
+    match (file, std::env::var("HCLOUD_TOKEN")) {
+        (Some(file), _) => file.read().map_err(MissingToken::File),
+        (None, Ok(text)) if !text.trim().is_empty() => {
+            Token::new(text).map_err(MissingToken::Variable)
+        }
+        (None, _) => Err(MissingToken::Unset),
+    }
+}
+
 impl TokenFile {
     /// The token that it holds now.
     pub fn read(&self) -> Result<Token, TokenFileError> {

@@ -1,8 +1,29 @@
 #![doc = include_str!("../README.md")]
 
+mod cluster;
+mod command;
+mod doctor;
+mod explain;
+mod hetzner;
 mod input;
 mod manifests;
+mod objects;
 mod plan;
+mod purge;
+mod servers;
+mod shadow;
+mod text;
+mod top;
 
+pub use cluster::{ClusterArgs, LookArgs, save};
+pub use command::{Command, Format, Report, Verdict};
+pub use doctor::{DoctorArgs, doctor};
+pub use explain::{ExplainArgs, Subject, explain};
+pub use hetzner::{HetznerArgs, PriceArgs};
 pub use input::InputError;
-pub use plan::{Format, PlanArgs, Report, Verdict, plan, snapshot};
+pub use manifests::validate;
+pub use plan::{PlanArgs, plan, snapshot};
+pub use purge::{PurgeArgs, purge};
+pub use shadow::{FAMILIES, shadow};
+pub use text::Screen;
+pub use top::{TopArgs, top};

@@ -14,8 +14,8 @@ mod volumes;
 
 pub use budget::Budget;
 pub use disruption::{
-    Blocker, CostReview, Decision, DisruptionPolicy, Disruptor, EvictionCost, Failure, Halt,
-    Mobility, Replacement, Start, Verdict, WorkloadId,
+    Blocker, CostReview, Decision, DisruptionPolicy, Disruptor, EvictionCost, Failure, Forecast,
+    Halt, Mobility, Replacement, Standing, Start, Verdict, WorkloadId,
 };
 pub use plan::{Fit, Launch, Placement, Plan, Reservation, Unplaced};
 pub use pod::{

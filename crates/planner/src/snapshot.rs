@@ -157,6 +157,20 @@ impl Node {
         }
     }
 
+    /// What its pods request, with those of the DaemonSets of `snapshot` if none of them has come yet.
+    pub fn load(&self, snapshot: &Snapshot) -> Resources {
+        let has_daemons = self.residents.iter().any(|resident| resident.role == Role::Daemon);
+        let daemons = snapshot
+            .daemon_sets
+            .iter()
+            .filter(|it| !has_daemons && it.shape.may_run_on(&self.labels, &self.taints));
+        let mut load = Resources::default();
+        for pod in self.residents.iter().map(|resident| &resident.pod).chain(daemons) {
+            load.add(&pod.shape.requests);
+        }
+        load
+    }
+
     /// Whether any pod on it would need another node if it went.
     pub fn has_workload(&self) -> bool {
         self.residents.iter().any(|resident| resident.role == Role::Workload)

@@ -44,7 +44,19 @@ async fn objects(values: &str, templates: &[&str]) -> Result<String> {
 pub(crate) async fn account(sandbox: &Sandbox) -> Result<PathBuf> {
     static RIGHTS: OnceCell<String> = OnceCell::const_new();
     let rights = || objects("secretNamespaces: [default]", &["serviceaccount", "rbac"]);
-    let rights = RIGHTS.get_or_try_init(rights).await?;
+    account_with(sandbox, RIGHTS.get_or_try_init(rights).await?).await
+}
+
+/// The same for shadow mode, with every value that would otherwise add a right.
+pub(crate) async fn shadow_account(sandbox: &Sandbox) -> Result<PathBuf> {
+    let values = "shadow: true, secretNamespaces: [default], bootstrapTokens: {enabled: true}";
+    let all = render(&format!("{{clusterName: test, fullnameOverride: {ACCOUNT}, {values}}}"), &[])
+        .await?;
+    ensure!(all.contains("SHADOW") && !all.contains("kind: Role"), "{all}");
+    account_with(sandbox, &objects(values, &["serviceaccount", "rbac"]).await?).await
+}
+
+async fn account_with(sandbox: &Sandbox, rights: &str) -> Result<PathBuf> {
     let namespace = format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {NAMESPACE}}}}}");
     sandbox.apply(&format!("{namespace}\n{rights}")).await?;
     sandbox.control_plane().service_account_kubeconfig(NAMESPACE, ACCOUNT).await

@@ -3,9 +3,13 @@
 use operator_runtime::metrics::Family;
 
 pub(super) fn render() -> String {
-    let mut families =
-        [controllers::FAMILIES, hcloud_provider::FAMILIES, operator_runtime::metrics::FAMILIES]
-            .concat();
+    let mut families = [
+        controllers::FAMILIES,
+        hcloud_provider::FAMILIES,
+        inspect::FAMILIES,
+        operator_runtime::metrics::FAMILIES,
+    ]
+    .concat();
     families.sort_by_key(|family| family.name);
     let row = |Family { name, kind, labels, help }: &Family| {
         let labels: Vec<_> = labels.iter().map(|label| format!("`{label}`")).collect();

@@ -18,14 +18,7 @@ pub(super) async fn update(
     template: &Template,
 ) -> Result<()> {
     let before = conditions::find(claim_conditions(&claim), DRIFTED).map(|it| it.reason.clone());
-    let conformance = match of_pool(context, &claim, template) {
-        Some(drift) => {
-            Conformance::Drifted { reason: drift.reason.as_str(), message: drift.to_string() }
-        }
-        None => context.provider.conformance(&claim),
-    };
-    let pools = [Reason::NodePool, Reason::Requirements].map(Reason::as_str);
-    match conformance {
+    match judge(context, &claim, template) {
         Conformance::Drifted { reason, message } => {
             context.set_condition(&mut claim, DRIFTED, Status::True, reason, &message).await?;
             if before.as_deref() != Some(reason) {
@@ -33,10 +26,23 @@ pub(super) async fn update(
             }
             Ok(())
         }
-        Conformance::Unknown if before.is_none_or(|reason| !pools.contains(&&*reason)) => Ok(()),
-        Conformance::Current | Conformance::Unknown => {
-            context.remove_condition(&claim, DRIFTED).await
+        Conformance::Unknown => Ok(()),
+        Conformance::Current => context.remove_condition(&claim, DRIFTED).await,
+    }
+}
+
+/// What the condition should say. `Unknown` leaves it as it is.
+pub(crate) fn judge(context: &Context, claim: &NodeClaim, template: &Template) -> Conformance {
+    if let Some(drift) = of_pool(context, claim, template) {
+        return Conformance::Drifted { reason: drift.reason.as_str(), message: drift.to_string() };
+    }
+    let pools = [Reason::NodePool, Reason::Requirements].map(Reason::as_str);
+    let before = conditions::find(claim_conditions(claim), DRIFTED);
+    match context.provider.conformance(claim) {
+        Conformance::Unknown if before.is_some_and(|it| pools.contains(&&*it.reason)) => {
+            Conformance::Current
         }
+        found => found,
     }
 }
 

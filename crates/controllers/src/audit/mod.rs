@@ -1,6 +1,6 @@
 //! Compares claims with their machines, pools and classes, from what is known already.
 
-mod drifted;
+pub(crate) mod drifted;
 mod orphans;
 mod quiet;
 pub(crate) mod template;

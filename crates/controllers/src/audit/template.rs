@@ -23,7 +23,7 @@ const INHERITED_HASH: &str = "karpenter.hetzner.cloud/inherited-hash";
 const OUTDATED: &str = "outdated";
 
 /// What a pool's claims are compared with.
-pub(super) struct Template {
+pub(crate) struct Template {
     pub fingerprint: Fingerprint,
     /// `None` if the pool is invalid.
     pub requirements: Option<Requirements>,
@@ -71,27 +71,31 @@ impl Template {
     /// Writes the hash to `pool` first. Karpenter then stamps every claim anew if it takes the
     /// cluster back, which keeps a rollback from replacing nodes.
     pub(super) async fn stamped(context: &Context, pool: &NodePool) -> Result<Self> {
-        let fingerprint = fingerprint(pool);
-        let saved = annotation(pool, INHERITED_HASH).map(str::to_owned);
-        let inherited_hash = foreign_hash(pool).or(saved);
-        let mut wanted = annotations(&fingerprint);
-        wanted.extend(inherited_hash.clone().map(|hash| (INHERITED_HASH.to_owned(), hash)));
+        let template = Self::of(context, pool);
+        let mut wanted = annotations(&template.fingerprint);
+        wanted
+            .extend(template.inherited_hash.clone().map(|hash| (INHERITED_HASH.to_owned(), hash)));
         wanted.extend(take_over::mark(context, pool));
         if wanted.iter().any(|(key, value)| pool.annotations().get(key) != Some(value)) {
             patch(&context.api(), pool, json!({"metadata": {"annotations": wanted}})).await?;
         }
+        Ok(template)
+    }
+
+    pub(crate) fn of(context: &Context, pool: &NodePool) -> Self {
+        let saved = annotation(pool, INHERITED_HASH).map(str::to_owned);
         let converted =
             Pool::new(pool, context.provider.class_kind(), context.provider.vocabulary());
-        Ok(Self {
-            fingerprint,
+        Self {
+            fingerprint: fingerprint(pool),
             requirements: converted.ok().map(|it| it.requirements),
             consolidate_after: pool.spec.disruption.consolidate_after.duration(),
-            inherited_hash,
-        })
+            inherited_hash: foreign_hash(pool).or(saved),
+        }
     }
 
     /// The annotations for a claim that another program launched.
-    pub(super) fn missing_on(&self, claim: &NodeClaim) -> Annotations {
+    pub(crate) fn missing_on(&self, claim: &NodeClaim) -> Annotations {
         if own_hash(claim).is_some() {
             return Annotations::new();
         }

@@ -28,9 +28,12 @@ pub(crate) fn reservations(claim: &NodeClaim) -> Vec<planner::Reservation> {
     entries.filter_map(|each| each.parse().ok()).collect()
 }
 
-/// At least one of the two is there.
-pub(crate) struct Member {
+/// The objects behind one node of a snapshot. At least one of the two is there.
+#[derive(Debug)]
+pub struct Member {
+    /// Its claim, if it is ours.
     pub claim: Option<Arc<NodeClaim>>,
+    /// Its Node, once it has joined.
     pub node: Option<Arc<Node>>,
 }
 

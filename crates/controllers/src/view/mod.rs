@@ -17,7 +17,8 @@ use kube::ResourceExt;
 use planner::{PodGroup, Resident, Role, Snapshot, Volumes};
 use scheduling_requirements::SmolStr;
 
-pub(crate) use self::member::{ConvertedNodes, Member, REPLACES, RESERVATIONS, reservations};
+pub use self::member::Member;
+pub(crate) use self::member::{ConvertedNodes, REPLACES, RESERVATIONS, reservations};
 use self::mobility::Assessor;
 pub(crate) use self::offerings::OfferingMemory;
 pub(crate) use self::pools::ours as our_pools;

@@ -4,6 +4,7 @@ mod bootstrap;
 mod finalizer;
 mod images;
 mod network;
+mod project;
 mod resolved;
 mod resources;
 mod secret;
@@ -17,15 +18,14 @@ use hcloud_api::Priority;
 use jiff::Timestamp;
 use karpenter_types::conditions::{self, Stamp, Status};
 use kube::{Api, Client, Resource, ResourceExt};
-use nodeclass_types::names::condition::{
-    BOOTSTRAP_READY, IMAGES_READY, LOCATIONS_READY, NETWORK_READY, READY_INPUTS, RESOURCES_READY,
-    USER_DATA_READY,
-};
+use nodeclass_types::names::condition::{BOOTSTRAP_READY, READY_INPUTS, USER_DATA_READY};
 use nodeclass_types::{HCloudNodeClass, HCloudNodeClassSpec, HCloudNodeClassStatus};
 use operator_runtime::control::{Event, Mirror, OrGone, Queue, Retry, patch_status};
 use serde_json::json;
 
 pub(crate) use self::bootstrap::user_data_for;
+pub use self::project::{ClassCheck, check_class};
+pub use self::resolved::without_user_data;
 pub(crate) use self::resolved::{Class, not_ready, state};
 use crate::{HcloudProvider, telemetry};
 
@@ -189,45 +189,23 @@ async fn reconcile(
         .map_or(Ok(Some(provider.config.class_recheck)), |problem| Err(Error::Check(problem)))
 }
 
-/// Makes every check, and records in `status` what was found. A check that could not be made
-/// leaves the last answer there.
+/// Makes every check, and records in `status` what was found.
 async fn check(
     provider: &HcloudProvider,
     hcloud: &hcloud_api::Client,
     spec: &HCloudNodeClassSpec,
     status: &mut HCloudNodeClassStatus,
 ) -> Vec<(&'static str, Result<(), Finding>)> {
-    let (network, resources, user_data, images) = tokio::join!(
-        network::find(hcloud, spec),
-        resources::find(hcloud, spec),
-        user_data::read(&provider.kube, spec),
-        images::resolve(hcloud, &spec.image_selector),
+    let (prices, user_data) =
+        tokio::join!(provider.prices(), user_data::read(&provider.kube, spec));
+    let ((network, [attached, locations, resources, images]), bootstrap) = tokio::join!(
+        project::look_up(hcloud, prices.as_deref(), spec, status),
+        bootstrap::check(provider, spec, &user_data),
     );
-    let locations = network::check_locations(provider, spec, &network).await;
-    let bootstrap = bootstrap::check(provider, spec, &user_data).await;
-    if let Ok(found) = &network {
-        status.network_ip_range = found.as_ref().map(|network| network.ip_range.clone());
-        if let Some(network) = found {
-            provider.quotas.saw_network(network);
-        }
-        let selected = found.as_ref().filter(|_| spec.network_selector.is_some());
-        status.selected_network_id = selected.and_then(|network| network.id.0.try_into().ok());
-    }
-    if let Ok(selected) = &resources {
-        status.selected_firewall_ids.clone_from(&selected.firewalls);
-        status.selected_ssh_key_ids.clone_from(&selected.ssh_keys);
-    }
-    if matches!(images, Err(Finding::Unchecked(_))) {
+    network.inspect(|network| provider.quotas.saw_network(network));
+    if matches!(images.1, Err(Finding::Unchecked(_))) {
         telemetry::IMAGE_ERRORS.count(&[]);
-    } else {
-        status.resolved_images = images.clone().unwrap_or_default();
     }
-    vec![
-        (NETWORK_READY, network.map(drop)),
-        (LOCATIONS_READY, locations),
-        (RESOURCES_READY, resources.map(drop)),
-        (USER_DATA_READY, user_data.map(drop)),
-        (BOOTSTRAP_READY, bootstrap),
-        (IMAGES_READY, images.map(drop)),
-    ]
+    let own = [(USER_DATA_READY, user_data.map(drop)), (BOOTSTRAP_READY, bootstrap)];
+    [attached, locations, resources].into_iter().chain(own).chain([images]).collect()
 }

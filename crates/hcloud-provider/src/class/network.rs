@@ -1,10 +1,11 @@
 //! Finds a class's network, and checks its subnet and locations against that.
 
+use cloud_provider::ProviderError;
 use hcloud_api::{Client, LabelSelector, Network, NetworkId};
 use nodeclass_types::HCloudNodeClassSpec;
 
 use super::{Finding, id, unchecked, wrong};
-use crate::HcloudProvider;
+use crate::PriceList;
 
 const NOT_FOUND: &str = "NetworkNotFound";
 
@@ -51,13 +52,12 @@ pub(super) async fn find(
     Ok(Some(network))
 }
 
-pub(super) async fn check_locations(
-    provider: &HcloudProvider,
+pub(super) fn check_locations(
+    prices: Result<&PriceList, &ProviderError>,
     spec: &HCloudNodeClassSpec,
     network: &Result<Option<Network>, Finding>,
 ) -> Result<(), Finding> {
-    let prices =
-        provider.prices().await.map_err(|error| unchecked("LocationCheckFailed", error))?;
+    let prices = prices.map_err(|error| unchecked("LocationCheckFailed", error))?;
     prices.check_locations(spec).map_err(|error| wrong("LocationNotFound", error.to_string()))?;
     let network = network
         .as_ref()

@@ -119,6 +119,10 @@ impl Class {
         self.images.iter().find(|image| image.architecture == *architecture)
     }
 
+    pub(crate) fn has_images(&self) -> bool {
+        !self.images.is_empty()
+    }
+
     /// The image that a server of this type would boot, if there is one that fits on its disk.
     pub(crate) fn image_for(&self, size: &ServerType) -> Option<ImageId> {
         let image = self.image(&size.architecture)?;
@@ -150,6 +154,17 @@ impl Class {
             }
         }
     }
+}
+
+/// `class` without the text that may hold secrets, and with its hash, which stands in for that.
+pub fn without_user_data(mut class: HCloudNodeClass) -> HCloudNodeClass {
+    let hash = Class::new(&class).map(|it| it.annotations()).unwrap_or_default();
+    class.annotations_mut().extend(hash);
+    if let Some(spec) = &mut class.spec {
+        spec.user_data = None;
+        spec.bootstrap.iter_mut().for_each(|bootstrap| bootstrap.extra_config = None);
+    }
+    class
 }
 
 pub(crate) fn not_ready(name: &str, why: &str) -> LaunchError {

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use cloud_provider::{Conformance, Marks};
 use drift::{Drift, Fingerprint, HASH_VERSION, ImageUse, ObservedServer, WantedServer};
-use hcloud_api::{Server, ServerStatus};
+use hcloud_api::{Architecture, Server, ServerStatus};
 use karpenter_types::names::condition::DRIFTED;
 use karpenter_types::{NodeClaim, conditions};
 use kube::ResourceExt;
@@ -35,8 +35,8 @@ fn is_settled(server: &Server) -> bool {
     server.status == ServerStatus::Running && !server.locked
 }
 
-/// What `claim` says that its class was like, if we wrote that.
-pub(crate) fn recorded(claim: &NodeClaim) -> Option<Fingerprint> {
+/// What a claim says that its class was like, if we wrote that.
+pub(crate) fn recorded(claim: &impl ResourceExt) -> Option<Fingerprint> {
     claim.annotations().get(NODECLASS_HASH_VERSION).filter(|version| *version == HASH_VERSION)?;
     Fingerprint::parse(claim.annotations().get(NODECLASS_HASH)?)
 }
@@ -46,18 +46,40 @@ pub(crate) fn image_of(claim: &NodeClaim) -> Option<u64> {
 }
 
 fn compare(class: &Class, claim: &NodeClaim, server: &Server) -> Option<Drift> {
-    let architecture = &server.server_type.architecture;
+    let public = &server.public_net;
+    let observed = || ObservedServer {
+        networks: server.private_net.iter().map(|each| (each.network.0, each.ip)).collect(),
+        is_public: public.ipv4.is_some() || public.ipv6.is_some(),
+        firewalls: public.firewalls.iter().map(|firewall| firewall.id.0).collect(),
+        server_type: server.server_type.name.clone(),
+        location: server.location.name.clone(),
+        labels: server.labels.clone(),
+    };
+    let of_class = recorded(claim)
+        .and_then(|it| of_class(class, claim, &it, &server.server_type.architecture));
+    of_class.or_else(|| is_settled(server).then(|| of_server(class, claim, &observed()))?)
+}
+
+pub(crate) fn of_class(
+    class: &Class,
+    claim: &NodeClaim,
+    recorded: &Fingerprint,
+    architecture: &Architecture,
+) -> Option<Drift> {
     let wanted = class.image(architecture).filter(|_| class.spec.image_selector.is_pinned());
     let image = ImageUse {
         architecture: architecture.as_str(),
         launched: image_of(claim),
         pinned: wanted.map(|image| image.id.0),
     };
-    let of_class = recorded(claim).and_then(|it| drift::of_class(&it, &class.fingerprint, image));
-    if of_class.is_some() || !is_settled(server) {
-        return of_class;
-    }
+    drift::of_class(recorded, &class.fingerprint, image)
+}
 
+pub(crate) fn of_server(
+    class: &Class,
+    claim: &NodeClaim,
+    observed: &ObservedServer,
+) -> Option<Drift> {
     let mut labels: Vec<_> = class.spec.labels.clone().into_iter().collect();
     labels.retain(|(key, _)| !Owner::sets(key));
     let wanted = WantedServer {
@@ -68,15 +90,7 @@ fn compare(class: &Class, claim: &NodeClaim, server: &Server) -> Option<Drift> {
         locations: &class.spec.locations,
         labels: &labels,
     };
-    let public = &server.public_net;
-    wanted.drift(&ObservedServer {
-        networks: server.private_net.iter().map(|each| (each.network.0, each.ip)).collect(),
-        is_public: public.ipv4.is_some() || public.ipv6.is_some(),
-        firewalls: public.firewalls.iter().map(|firewall| firewall.id.0).collect(),
-        server_type: server.server_type.name.clone(),
-        location: server.location.name.clone(),
-        labels: server.labels.clone(),
-    })
+    wanted.drift(observed)
 }
 
 pub(crate) async fn take_over(provider: &HcloudProvider, claim: &NodeClaim) -> Marks {

@@ -1,109 +1,249 @@
-//! The objects in a set of manifests that matter for planning.
+//! What a set of manifests asks for.
 
-mod object;
+mod admission;
+mod schema;
 mod storage;
 mod workload;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashMap};
 
-use cloud_provider::convert::InvalidField;
-use k8s_openapi::api::core::v1::Namespace;
+use indexmap::IndexMap;
+use k8s_openapi::api::core::v1::{Namespace, Node};
 use karpenter_types::NodePool;
 use nodeclass_types::HCloudNodeClass;
-use planner::{Pod, PodGroup};
-use scheduling_requirements::{Labels, SmolStr, labels};
+use planner::{Phase, Pod, PodGroup, PodShape, Resident, Role};
+use scheduling_requirements::{Labels, SmolStr, keys, labels};
 
-pub(crate) use self::object::Place;
-use self::object::{Id, Object};
+pub use self::schema::validate;
 use self::storage::FileStorage;
+use self::workload::{Reader, Workload};
 use crate::InputError;
+use crate::objects::{Id, Kind, Object};
+use crate::text::Warnings;
 
 /// Several times the most that Kubernetes supports in one cluster.
 const MAX_PODS: u64 = 1_000_000;
 
 #[derive(Default)]
 pub(crate) struct Manifests {
-    pub pools: Vec<(Place, NodePool)>,
-    pub classes: Vec<(Place, HCloudNodeClass)>,
+    pub pools: Vec<(Object, NodePool)>,
+    pub classes: Vec<(Object, HCloudNodeClass)>,
     pub namespaces: BTreeMap<SmolStr, Labels>,
-    pub daemon_sets: Vec<Pod>,
-    pub workloads: Vec<PodGroup>,
-    /// The kinds that were passed over although they bear on the answer.
-    pub uncounted: BTreeSet<String>,
-    pods: u64,
+    pub daemon_sets: IndexMap<Id, Pod>,
+    /// With the pods that run on them.
+    pub nodes: IndexMap<SmolStr, planner::Node>,
+    workloads: Vec<Workload>,
+    /// The position of each workload that has a name.
+    positions: HashMap<Id, usize>,
+    storage: FileStorage,
+    reader: Reader,
 }
 
 impl Manifests {
-    /// As with `kubectl apply`, a later copy of an object replaces an earlier one.
-    pub(crate) fn load(files: &[PathBuf]) -> Result<Self, InputError> {
-        let mut objects = Vec::new();
-        for file in files {
-            object::read_all(file, &mut objects)?;
-        }
-        if objects.is_empty() {
-            let names: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
-            return Err(InputError::new(
-                names.join(", "),
-                "there is no object in it: did the export fail?",
-            ));
-        }
-        let mut storage = FileStorage::default();
-        objects.iter().try_for_each(|object| storage.add(object))?;
-        let last: HashMap<Id, usize> =
-            objects.iter().map(|object| object.id.clone()).zip(0..).collect();
-
+    /// As with `kubectl apply`, a later copy of an object replaces an earlier one. Of `existing`,
+    /// only what the pods of `objects` depend on is read.
+    pub(crate) fn new(
+        objects: &[Object],
+        existing: &[Object],
+        warnings: &mut Warnings,
+    ) -> Result<Self, InputError> {
+        let last: HashMap<&Id, usize> = objects.iter().map(|object| &object.id).zip(0..).collect();
+        let current = objects.iter().zip(0..).filter(|(it, n)| !it.is_named || last[&it.id] == *n);
+        let (makers, others): (Vec<_>, Vec<_>) =
+            current.map(|(it, _)| it).partition(|it| it.id.kind.makes_pods());
         let mut manifests = Self::default();
-        for (position, object) in objects.iter().enumerate() {
-            // An export holds a Deployment, its ReplicaSets and their Pods, which are the same pods.
-            let is_covered = object
-                .owners()
-                .any(|owner| last.contains_key(&owner) && workload::is_counted(&owner));
-            let is_replaced = object.is_named && last.get(&object.id) != Some(&position);
-            if !is_covered && !is_replaced {
-                manifests.add(object, &storage)?;
+        for object in existing.iter().filter(|object| !last.contains_key(&object.id)) {
+            manifests.storage.add(object, &mut Warnings::default())?;
+            manifests.reader.admission.add(object, &mut Warnings::default())?;
+        }
+        others.iter().try_for_each(|object| manifests.add(object, warnings))?;
+
+        // An export holds a Deployment, its ReplicaSets and their Pods, which are the same pods.
+        let owner_of = |object: &Object| {
+            let owners = object.owners.iter().filter(|owner| owner.kind.makes_pods());
+            owners
+                .filter_map(|owner| last.get(owner))
+                .map(|&position| &objects[position])
+                .next_back()
+        };
+        let (owned, free): (Vec<_>, Vec<_>) =
+            makers.into_iter().partition(|it| owner_of(it).is_some());
+        let mut pods = 0;
+        for object in free {
+            pods += u64::from(manifests.add_workload(object, warnings)?);
+            if pods > MAX_PODS {
+                return Err(object.error(format_args!(
+                    "this makes more than {MAX_PODS} pods: plan fewer at a time"
+                )));
             }
+        }
+        for object in others.iter().filter(|it| it.id.kind == Kind::HorizontalPodAutoscaler) {
+            manifests.apply_autoscaler(object)?;
+        }
+        for object in owned.into_iter().filter(|it| it.id.kind == Kind::Pod) {
+            let top = owner_of(object).map(|owner| owner_of(owner).unwrap_or(owner));
+            manifests.add_replica(object, top.map(|top| &top.id), warnings)?;
         }
         Ok(manifests)
     }
 
-    fn add(&mut self, object: &Object, storage: &FileStorage) -> Result<(), InputError> {
-        let place = object.place.clone();
-        match (object.id.group.as_str(), object.id.kind.as_str()) {
-            (karpenter_types::names::GROUP, "NodePool") => {
-                self.pools.push((place, object.parse()?));
+    /// The pods that need a node.
+    pub(crate) fn pending(&self) -> Vec<PodGroup> {
+        self.workloads.iter().flat_map(|workload| workload.groups(&self.storage)).collect()
+    }
+
+    /// Whether a pod that exists stays when the manifests are applied. If one of them is its
+    /// `owner`, the pod counts as one of that workload's.
+    pub(crate) fn keeps(
+        &mut self,
+        owner: &Id,
+        name: &SmolStr,
+        pod: &PodShape,
+        node: Option<&Labels>,
+    ) -> bool {
+        self.positions
+            .get(owner)
+            .is_none_or(|&position| self.workloads[position].adopt(name, pod, node))
+    }
+
+    pub(crate) fn has_workload(&self, id: &Id) -> bool {
+        self.positions.contains_key(id)
+    }
+
+    /// Checks the pools and classes against their CRDs.
+    pub(crate) fn validate(&self) -> Result<(), InputError> {
+        let mut objects =
+            self.classes.iter().map(|(it, _)| it).chain(self.pools.iter().map(|(it, _)| it));
+        objects.try_for_each(|object| {
+            validate(&object.value()).map_err(|error| object.invalid(&error))
+        })
+    }
+
+    fn add(&mut self, object: &Object, warnings: &mut Warnings) -> Result<(), InputError> {
+        let name = object.id.name.clone();
+        match object.id.kind {
+            Kind::NodePool => self.pools.push((object.clone(), object.parse(warnings)?)),
+            Kind::HCloudNodeClass => self.classes.push((object.clone(), object.parse(warnings)?)),
+            Kind::Namespace => {
+                let listed = object.parse::<Namespace>(warnings)?.metadata.labels;
+                self.namespaces.insert(name, labels(listed.iter().flatten()));
             }
-            (nodeclass_types::names::GROUP, nodeclass_types::names::KIND) => {
-                self.classes.push((place, object.parse()?));
-            }
-            ("", "Namespace") => {
-                let listed = object.parse::<Namespace>()?.metadata.labels;
-                self.namespaces
-                    .insert(object.id.name.as_str().into(), labels(listed.iter().flatten()));
-            }
-            ("apps", "DaemonSet") => self.daemon_sets.push(workload::read(object)?.pod),
-            _ if workload::is_counted(&object.id) => {
-                let workload = workload::read(object)?;
-                self.pods += u64::from(workload.count);
-                if self.pods > MAX_PODS {
-                    let problem =
-                        format_args!("this makes more than {MAX_PODS} pods: plan fewer at a time");
-                    return Err(InputError::new(place, problem));
-                }
-                self.workloads
-                    .extend(workload.groups(storage).into_iter().filter(|group| group.count > 0));
-            }
-            ("batch", "CronJob") | ("", "Node" | "ReplicationController" | "LimitRange") => {
-                self.uncounted.insert(object.id.kind.clone());
-            }
+            Kind::Node => _ = self.nodes.insert(name, node(object, &object.parse(warnings)?)?),
             _ => {}
+        }
+        self.storage.add(object, warnings)?;
+        self.reader.admission.add(object, warnings)
+    }
+
+    /// Returns how many pods it adds.
+    fn add_workload(
+        &mut self,
+        object: &Object,
+        warnings: &mut Warnings,
+    ) -> Result<u32, InputError> {
+        let workload = self.reader.read(object, warnings)?;
+        let owner = |kind| object.owners.iter().find(|owner| owner.kind == kind);
+        let daemon_set =
+            owner(Kind::DaemonSet).or(Some(&object.id).filter(|it| it.kind == Kind::DaemonSet));
+        if let Some(id) = daemon_set {
+            self.settle(&workload, Role::Daemon);
+            self.daemon_sets.entry(id.clone()).or_insert(workload.pod);
+            return Ok(0);
+        }
+        // A static pod runs where its file is, or nowhere.
+        if self.settle(&workload, Role::Workload) || owner(Kind::Node).is_some() {
+            return Ok(0);
+        }
+        if object.id.kind == Kind::CronJob && workload.count > 0 {
+            warnings.note(
+                "counted one run of each CronJob, all at once",
+                format!("{}/{}", object.id.namespace, object.id.name),
+            );
+        }
+        let count = workload.count;
+        self.positions.extend(object.is_named.then(|| (object.id.clone(), self.workloads.len())));
+        self.workloads.push(workload);
+        Ok(count)
+    }
+
+    /// A Pod whose workload is in the files matters only if its Node is too.
+    fn add_replica(
+        &mut self,
+        object: &Object,
+        owner: Option<&Id>,
+        warnings: &mut Warnings,
+    ) -> Result<(), InputError> {
+        let Some(owner) = owner.filter(|_| !self.nodes.is_empty()) else { return Ok(()) };
+        let replica = self.reader.read(object, warnings)?;
+        let node = replica.node.as_ref().and_then(|name| self.nodes.get(name));
+        if let Some(labels) = node.filter(|_| replica.count > 0).map(|node| node.labels.clone())
+            && self.keeps(owner, &object.id.name, &replica.pod.shape, Some(&labels))
+        {
+            self.settle(
+                &replica,
+                if owner.kind == Kind::DaemonSet { Role::Daemon } else { Role::Workload },
+            );
         }
         Ok(())
     }
+
+    /// Puts a Pod on the Node that it is bound to, and says whether that is in the files.
+    fn settle(&mut self, pod: &Workload, role: Role) -> bool {
+        let Some(node) = pod.node.as_ref().and_then(|name| self.nodes.get_mut(name)) else {
+            return false;
+        };
+        if pod.count > 0 {
+            node.residents.push(Resident {
+                pod: pod.pod.clone(),
+                role,
+                is_terminating: false,
+                mobility: None,
+            });
+            for (driver, count) in pod.volumes(&self.storage, &pod.id.name).counts {
+                *node.volumes.entry(driver).or_default() += count;
+            }
+        }
+        true
+    }
+
+    /// Charts leave out `replicas` when an autoscaler sets it.
+    fn apply_autoscaler(&mut self, object: &Object) -> Result<(), InputError> {
+        let spec = &object.value()["spec"];
+        let text = |field: &str| spec["scaleTargetRef"][field].as_str().unwrap_or_default();
+        let Ok(Some(kind)) = Kind::of("apps/v1", text("kind")) else { return Ok(()) };
+        let target = Id { kind, name: text("name").into(), ..object.id.clone() };
+        let least = spec
+            .get("minReplicas")
+            .map_or(Some(1), serde_json::Value::as_u64)
+            .filter(|it| *it <= MAX_PODS);
+        let least = least.and_then(|it| u32::try_from(it).ok());
+        let least = least.ok_or_else(|| {
+            object.error(format_args!("spec.minReplicas: write a number up to {MAX_PODS}"))
+        })?;
+        let workload = self.positions.get(&target).map(|&position| &mut self.workloads[position]);
+        // Scaling to zero switches the autoscaler off.
+        if let Some(workload) = workload.filter(|workload| workload.count > 0) {
+            workload.count = workload.count.max(least);
+        }
+        let pods: u64 = self.workloads.iter().map(|workload| u64::from(workload.count)).sum();
+        if pods > MAX_PODS {
+            Err(object.error(format_args!("this makes more than {MAX_PODS} pods")))
+        } else {
+            Ok(())
+        }
+    }
 }
 
-impl Place {
-    pub(crate) fn invalid(&self, error: &InvalidField) -> InputError {
-        InputError::new(self, error)
+fn node(object: &Object, listed: &Node) -> Result<planner::Node, InputError> {
+    let mut node = planner::Node::new(listed);
+    if node.allocatable == scheduling_requirements::Resources::default() {
+        return Err(object.error("status.allocatable is missing, so its room is unknown"));
     }
+    // One that is written by hand has no conditions.
+    if listed.status.as_ref().is_some_and(|status| status.conditions.is_none()) {
+        node.phase = Phase::Running;
+    }
+    node.pool = node.labels.get(keys::NODE_POOL).cloned();
+    node.volume_limits = hcloud_provider::vocabulary().volume_limits;
+    Ok(node)
 }

@@ -10,8 +10,9 @@ use k8s_openapi::api::core::v1::{
 use k8s_openapi::api::storage::v1::StorageClass;
 use planner::Storage;
 
-use super::object::Object;
 use crate::InputError;
+use crate::objects::{Kind, Object};
+use crate::text::Warnings;
 
 const IS_DEFAULT: &str = "storageclass.kubernetes.io/is-default-class";
 const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
@@ -32,15 +33,21 @@ pub(super) struct WithTemplates<'a> {
 }
 
 impl FileStorage {
-    pub(super) fn add(&mut self, object: &Object) -> Result<(), InputError> {
-        let (id, name) = (&object.id, object.id.name.clone());
-        match (id.group.as_str(), id.kind.as_str()) {
-            ("", "PersistentVolumeClaim") => {
-                _ = self.claims.insert((id.namespace.clone(), name), object.parse()?);
+    pub(super) fn add(
+        &mut self,
+        object: &Object,
+        warnings: &mut Warnings,
+    ) -> Result<(), InputError> {
+        let (id, name) = (&object.id, object.id.name.to_string());
+        match id.kind {
+            Kind::PersistentVolumeClaim => {
+                _ = self.claims.insert((id.namespace.to_string(), name), object.parse(warnings)?);
             }
-            ("", "PersistentVolume") => _ = self.volumes.insert(name, Arc::new(object.parse()?)),
-            ("storage.k8s.io", "StorageClass") => {
-                let class: StorageClass = object.parse()?;
+            Kind::PersistentVolume => {
+                _ = self.volumes.insert(name, Arc::new(object.parse(warnings)?));
+            }
+            Kind::StorageClass => {
+                let class: StorageClass = object.parse(warnings)?;
                 if class
                     .metadata
                     .annotations

@@ -1,139 +1,224 @@
 //! The pods that each kind of workload would create.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{self as core, PersistentVolumeClaim, PodSpec, PodTemplateSpec};
-use planner::{Pod, PodGroup, PodShape, Volumes, claim_names};
-use scheduling_requirements::{SmolStr, labels};
+use k8s_openapi::api::batch::v1::{CronJob, Job, JobSpec};
+use k8s_openapi::api::core::v1::{
+    self as core, PersistentVolumeClaimSpec, PodTemplateSpec, ReplicationController,
+};
+use planner::{NODE_NAME_FIELD, Pod, PodGroup, PodShape, Volumes, claim_names};
+use scheduling_requirements::{Labels, SmolStr, labels};
 
-use super::object::{Id, Object};
+use super::admission::Admission;
 use super::storage::{FileStorage, WithTemplates};
 use crate::InputError;
+use crate::objects::{Id, Kind, Object};
+use crate::text::Warnings;
 
-pub(super) fn is_counted(id: &Id) -> bool {
-    matches!(
-        (id.group.as_str(), id.kind.as_str()),
-        ("apps", "Deployment" | "StatefulSet" | "ReplicaSet" | "DaemonSet")
-            | ("batch", "Job")
-            | ("", "Pod")
-    )
-}
-
-/// What a workload object asks for.
+/// What a workload object asks for. A DaemonSet counts as one pod.
 pub(super) struct Workload {
+    pub id: Id,
     pub pod: Pod,
     pub count: u32,
-    name: SmolStr,
-    spec: PodSpec,
-    /// A StatefulSet's templates, and its first ordinal.
-    claim_templates: Vec<PersistentVolumeClaim>,
+    /// The Node that a Pod is bound to.
+    pub node: Option<SmolStr>,
+    /// The names of its pods that run already, and so are not counted.
+    pub running: HashSet<SmolStr>,
+    claims: Vec<SmolStr>,
+    /// The claims that are made for each pod, by what comes before and after the pod's name in theirs.
+    claim_templates: Vec<([String; 2], Option<PersistentVolumeClaimSpec>)>,
     first_ordinal: u32,
 }
 
-/// A DaemonSet counts as one pod.
-pub(super) fn read(object: &Object) -> Result<Workload, InputError> {
-    let (mut claim_templates, mut first_ordinal) = (Vec::new(), 0);
-    let (mut field, mut count_field) = ("spec.template.spec", "spec.replicas");
-    let wanted: Option<(Option<i32>, PodTemplateSpec)> = match object.id.kind.as_str() {
-        "Deployment" => {
-            object.parse::<Deployment>()?.spec.map(|spec| (spec.replicas, spec.template))
-        }
-        "ReplicaSet" => object
-            .parse::<ReplicaSet>()?
-            .spec
-            .and_then(|spec| Some((spec.replicas, spec.template?))),
-        "DaemonSet" => object.parse::<DaemonSet>()?.spec.map(|spec| (None, spec.template)),
-        "StatefulSet" => object.parse::<StatefulSet>()?.spec.map(|spec| {
-            claim_templates = spec.volume_claim_templates.unwrap_or_default();
-            first_ordinal =
-                spec.ordinals.and_then(|ordinals| ordinals.start).unwrap_or(0).unsigned_abs();
-            (spec.replicas, spec.template)
-        }),
-        "Job" => object.parse::<Job>()?.spec.map(|spec| {
-            count_field = "spec.parallelism";
-            let at_once = spec.parallelism.unwrap_or(1).min(spec.completions.unwrap_or(i32::MAX));
-            (Some(if spec.suspend == Some(true) { 0 } else { at_once }), spec.template)
-        }),
-        _ => {
-            field = "spec";
-            let core::Pod { metadata, spec, status } = object.parse()?;
-            let phase = status.and_then(|status| status.phase);
-            let has_finished = matches!(phase.as_deref(), Some("Succeeded" | "Failed"));
-            Some((has_finished.then_some(0), PodTemplateSpec { metadata: Some(metadata), spec }))
-        }
-    };
+/// Reads workloads, and lets equal pods share their memory.
+#[derive(Default)]
+pub(super) struct Reader {
+    pub admission: Admission,
+    shapes: HashSet<Arc<PodShape>>,
+    labels: HashSet<Arc<Labels>>,
+}
 
-    let invalid = |problem: &dyn std::fmt::Display| InputError::new(&object.place, problem);
-    let (count, template) = wanted.unwrap_or_default();
-    let spec = template.spec.filter(|spec| !spec.containers.is_empty());
-    let spec = spec.ok_or_else(|| {
-        invalid(&format_args!("{field}.containers is missing: check the indentation"))
-    })?;
-    let count = u32::try_from(count.unwrap_or(1))
-        .map_err(|_| invalid(&format_args!("{count_field} must not be negative")))?;
-    let mut labels =
-        labels(template.metadata.iter().flat_map(|metadata| metadata.labels.iter().flatten()));
-    if object.id.kind == "Deployment" {
-        // `matchLabelKeys` usually names this label, to tell one rollout's pods from all others.
-        labels.insert("pod-template-hash".into(), object.id.name.as_str().into());
+impl Reader {
+    pub(super) fn read(
+        &mut self,
+        object: &Object,
+        warnings: &mut Warnings,
+    ) -> Result<Workload, InputError> {
+        let (Wanted { count, template, set, status }, id) = (wanted(object, warnings)?, &object.id);
+        let field = format!("{}.spec", id.kind.template().replace('/', "."));
+        let field = field.trim_start_matches('.');
+        let spec = template.spec.filter(|spec| !spec.containers.is_empty());
+        let mut spec = spec.ok_or_else(|| {
+            object.error(format_args!("{field}.containers is missing: check the indentation"))
+        })?;
+        let count_field = if matches!(id.kind, Kind::Job | Kind::CronJob) {
+            "parallelism"
+        } else {
+            "spec.replicas"
+        };
+        let count = u32::try_from(count.unwrap_or(1))
+            .map_err(|_| object.error(format_args!("{count_field} must not be negative")))?;
+
+        let mut labels = labels(template.metadata.iter().flat_map(|it| it.labels.iter().flatten()));
+        if id.kind == Kind::Deployment {
+            // `matchLabelKeys` usually names this label, to tell one rollout's pods from all others.
+            labels.insert("pod-template-hash".into(), id.name.clone());
+        }
+        self.admission.admit(&id.namespace, &mut spec);
+        let mut shape = PodShape::new(&id.namespace, &labels, &spec, status.as_ref())
+            .map_err(|error| object.error(format_args!("{field}.{error}")))?;
+        if object.owners.iter().any(|owner| owner.kind == Kind::DaemonSet) {
+            for term in &mut shape.required {
+                let others = term.iter().filter(|(key, _)| *key != NODE_NAME_FIELD);
+                *term = others.map(|(key, it)| (key, it.clone())).collect();
+            }
+        }
+
+        let (of_set, first_ordinal) = set.unwrap_or_default();
+        let of_set = of_set
+            .into_iter()
+            .map(|it| ([it.metadata.name.unwrap_or_default() + "-", String::new()], it.spec));
+        let (ephemeral, plain): (Vec<_>, _) =
+            spec.volumes.take().into_iter().flatten().partition(|it| it.ephemeral.is_some());
+        let ephemeral = ephemeral.into_iter().map(|volume| {
+            let template = volume.ephemeral.and_then(|it| it.volume_claim_template);
+            ([String::new(), format!("-{}", volume.name)], template.map(|it| it.spec))
+        });
+        spec.volumes = Some(plain);
+        Ok(Workload {
+            id: id.clone(),
+            pod: Pod {
+                namespace: id.namespace.clone(),
+                labels: share(&mut self.labels, labels),
+                shape: share(&mut self.shapes, shape),
+            },
+            count,
+            node: spec.node_name.as_deref().filter(|_| id.kind == Kind::Pod).map(Into::into),
+            running: HashSet::new(),
+            claims: claim_names("", &spec),
+            claim_templates: of_set.chain(ephemeral).collect(),
+            first_ordinal,
+        })
     }
-    let shape = PodShape::new(&object.id.namespace, &labels, &spec, None)
-        .map_err(|error| invalid(&format_args!("{field}.{error}")))?;
-    let pod = Pod {
-        namespace: object.id.namespace.as_str().into(),
-        labels: Arc::new(labels),
-        shape: Arc::new(shape),
+}
+
+fn share<T: Eq + std::hash::Hash>(known: &mut HashSet<Arc<T>>, value: T) -> Arc<T> {
+    let shared = known.get(&value).cloned().unwrap_or_else(|| Arc::new(value));
+    known.insert(Arc::clone(&shared));
+    shared
+}
+
+#[derive(Default)]
+struct Wanted {
+    count: Option<i32>,
+    template: PodTemplateSpec,
+    /// A StatefulSet's claim templates, and its first ordinal.
+    set: Option<(Vec<core::PersistentVolumeClaim>, u32)>,
+    status: Option<core::PodStatus>,
+}
+
+fn wanted(object: &Object, warnings: &mut Warnings) -> Result<Wanted, InputError> {
+    let plain = |count, template| Wanted { count, template, ..Wanted::default() };
+    let of_job = |spec: JobSpec, is_idle: bool| {
+        let at_once = spec.parallelism.unwrap_or(1).min(spec.completions.unwrap_or(i32::MAX));
+        plain(Some(if is_idle || spec.suspend == Some(true) { 0 } else { at_once }), spec.template)
     };
-    Ok(Workload {
-        pod,
-        count,
-        name: object.id.name.as_str().into(),
-        spec,
-        claim_templates,
-        first_ordinal,
-    })
+    let wanted = match object.id.kind {
+        Kind::Deployment => {
+            object.parse::<Deployment>(warnings)?.spec.map(|it| plain(it.replicas, it.template))
+        }
+        Kind::ReplicaSet => object
+            .parse::<ReplicaSet>(warnings)?
+            .spec
+            .and_then(|it| Some(plain(it.replicas, it.template?))),
+        Kind::ReplicationController => object
+            .parse::<ReplicationController>(warnings)?
+            .spec
+            .and_then(|it| Some(plain(it.replicas, it.template?))),
+        Kind::DaemonSet => {
+            object.parse::<DaemonSet>(warnings)?.spec.map(|it| plain(None, it.template))
+        }
+        Kind::StatefulSet => object.parse::<StatefulSet>(warnings)?.spec.map(|it| {
+            let first = it.ordinals.and_then(|ordinals| ordinals.start).unwrap_or(0).unsigned_abs();
+            Wanted {
+                set: Some((it.volume_claim_templates.unwrap_or_default(), first)),
+                ..plain(it.replicas, it.template)
+            }
+        }),
+        Kind::Job => {
+            let Job { spec, status, .. } = object.parse(warnings)?;
+            let mut conditions =
+                status.into_iter().filter_map(|status| status.conditions).flatten();
+            let is_over = conditions
+                .any(|it| ["Complete", "Failed"].contains(&&*it.type_) && it.status == "True");
+            spec.map(|spec| of_job(spec, is_over))
+        }
+        Kind::CronJob => {
+            let spec = object.parse::<CronJob>(warnings)?.spec;
+            spec.and_then(|it| Some(of_job(it.job_template.spec?, it.suspend == Some(true))))
+        }
+        _ => {
+            let core::Pod { metadata, spec, status } = object.parse(warnings)?;
+            let phase = status.as_ref().and_then(|status| status.phase.as_deref());
+            let is_over = matches!(phase, Some("Succeeded" | "Failed"))
+                || metadata.deletion_timestamp.is_some();
+            Some(Wanted {
+                status,
+                ..plain(is_over.then_some(0), PodTemplateSpec { metadata: Some(metadata), spec })
+            })
+        }
+    };
+    Ok(wanted.unwrap_or_default())
 }
 
 impl Workload {
-    /// Its pods. Those of a StatefulSet differ where their volumes exist already.
+    /// Counts the pod `name` as one of its own, if it needs one more and that pod on a node with
+    /// these labels will do. Admission may have added to what the template requests.
+    pub(super) fn adopt(&mut self, name: &SmolStr, pod: &PodShape, node: Option<&Labels>) -> bool {
+        let wanted = &self.pod.shape;
+        self.running.len() < self.count as usize
+            && wanted.requests.fits_in(&pod.requests)
+            && node.is_none_or(|labels| wanted.may_run_on(labels, &[]))
+            && self.running.insert(name.clone())
+    }
+
+    /// Its pods that do not run yet. Those of a StatefulSet differ where their volumes exist already.
     pub(super) fn groups(&self, storage: &FileStorage) -> Vec<PodGroup> {
-        let group = |volumes, count| PodGroup {
+        let name = &self.id.name;
+        let group = |(volumes, count)| PodGroup {
             architecture: None,
-            name: self.name.clone(),
+            name: name.clone(),
             pod: self.pod.clone(),
             volumes,
             count,
         };
-        if self.claim_templates.is_empty() || !storage.has_claims() {
-            return vec![group(self.volumes(storage, &self.name), self.count)];
-        }
-        let ordinals = self.first_ordinal..self.first_ordinal + self.count;
+        let missing = (self.count as usize).saturating_sub(self.running.len());
         let mut counts = indexmap::IndexMap::new();
-        for ordinal in ordinals {
-            *counts
-                .entry(self.volumes(storage, &format!("{}-{ordinal}", self.name)))
-                .or_default() += 1;
+        if self.id.kind == Kind::StatefulSet
+            && !self.claim_templates.is_empty()
+            && storage.has_claims()
+        {
+            let names =
+                (self.first_ordinal..).map(|ordinal| SmolStr::from(format!("{name}-{ordinal}")));
+            for name in names.filter(|name| !self.running.contains(name)).take(missing) {
+                *counts.entry(self.volumes(storage, &name)).or_default() += 1;
+            }
+        } else if missing > 0 {
+            counts
+                .insert(self.volumes(storage, name), u32::try_from(missing).unwrap_or(self.count));
         }
-        counts.into_iter().map(|(volumes, count)| group(volumes, count)).collect()
+        counts.into_iter().map(group).collect()
     }
 
-    fn volumes(&self, storage: &FileStorage, pod_name: &str) -> Volumes {
-        let of_set = self.claim_templates.iter().map(|template| {
-            (
-                format!("{}-{pod_name}", template.metadata.name.as_deref().unwrap_or_default()),
-                template.spec.clone(),
-            )
-        });
-        let ephemeral = self.spec.volumes.iter().flatten().filter_map(|volume| {
-            let template = volume.ephemeral.as_ref()?.volume_claim_template.as_ref()?;
-            Some((format!("{pod_name}-{}", volume.name), Some(template.spec.clone())))
-        });
-        let templates: HashMap<_, _> = of_set.chain(ephemeral).collect();
-        let mut names = claim_names(pod_name, &self.spec);
-        names.extend(templates.keys().map(SmolStr::from));
+    pub(super) fn volumes(&self, storage: &FileStorage, pod_name: &str) -> Volumes {
+        let for_pod = |([before, after], spec): &([String; 2], Option<_>)| {
+            (format!("{before}{pod_name}{after}"), spec.clone())
+        };
+        let templates: HashMap<_, _> = self.claim_templates.iter().map(for_pod).collect();
+        let mut names: Vec<_> =
+            self.claims.iter().cloned().chain(templates.keys().map(SmolStr::from)).collect();
         names.sort();
         names.dedup();
         Volumes::resolve(&WithTemplates { storage, templates }, &self.pod.namespace, &names)

@@ -1,36 +1,44 @@
-//! The `plan` command: what would be bought for some manifests in an empty cluster.
+//! The `plan` command.
 
-mod json;
-mod snapshot;
-mod text;
+mod answer;
+mod empty;
+mod outlook;
+mod preview;
 
 use std::path::PathBuf;
 
-use hcloud_provider::ZoneLabel;
-use planner::{ASSUMED_MEMORY, MinValuesPolicy, Plan, PreferencePolicy, Snapshot};
+use hcloud_provider::{ZoneLabel, vocabulary};
+use planner::{ASSUMED_MEMORY, MinValuesPolicy, Policy, PreferencePolicy, Snapshot};
 
-use crate::InputError;
-use crate::input::printable;
+pub(crate) use self::outlook::Outlook;
+use crate::command::block_on;
 use crate::manifests::Manifests;
+use crate::objects::{self, Kind};
+use crate::text::{Screen, Warnings};
+use crate::{ClusterArgs, Format, InputError, PriceArgs, Report};
 
 /// What one of Hetzner's private networks holds.
 const NETWORK_SERVERS: usize = 100;
-/// How many workloads a warning names.
-const NAMED: usize = 5;
 
 /// The arguments of `plan`.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct PlanArgs {
-    /// Manifests with NodePools, HCloudNodeClasses and workloads; - for standard input
-    #[arg(short = 'f', long = "filename", value_name = "FILE", num_args = 1.., required = true)]
+    /// Files or folders of manifests, or a snapshot; - for standard input
+    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., required_unless_present = "cluster")]
     pub files: Vec<PathBuf>,
-    /// A saved answer of GET /v1/server_types, instead of the built-in price list
-    #[arg(long, value_name = "FILE")]
-    pub catalog: Option<PathBuf>,
+    /// Read the cluster of KUBECONFIG, and take the files as a change to it. Nothing is written
+    #[arg(long)]
+    pub cluster: bool,
+    /// Which one.
+    #[command(flatten)]
+    pub connection: ClusterArgs,
+    /// The prices.
+    #[command(flatten)]
+    pub prices: PriceArgs,
     /// What Nodes get as their zone: datacenter (nbg1-dc3) or location (nbg1)
     #[arg(long, value_name = "MODE", default_value = "datacenter")]
     pub zone_label: ZoneLabel,
-    /// Buy no more servers than this, as a quota or a full network would force
+    /// Have no more servers than this, as a quota or a full network would force
     #[arg(long, value_name = "N")]
     pub max_servers: Option<u32>,
     /// Respect pods' preferred affinity and ScheduleAnyway spreads, or Ignore them
@@ -42,91 +50,90 @@ pub struct PlanArgs {
     /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     pub output: Format,
+    /// Where the text is shown.
+    #[arg(skip)]
+    pub screen: Screen,
 }
 
-/// How to print a plan.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    /// A summary for people
-    #[default]
-    Text,
-    /// Every node with its pods
-    Json,
+impl PlanArgs {
+    fn policy(&self) -> Policy {
+        Policy { preferences: self.preference_policy, min_values: self.min_values_policy }
+    }
+
+    fn warn_of_size(&self, servers: usize, warnings: &mut Warnings) {
+        if self.max_servers.is_none() && servers > NETWORK_SERVERS {
+            warnings.add(format!(
+                "a private network holds {NETWORK_SERVERS} servers, and this plan has {servers}: see what fits with --max-servers"
+            ));
+        }
+    }
 }
 
-/// Whether a plan covers everything.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    /// Every pod has a node.
-    AllPlaced,
-    /// Some pods would stay pending.
-    SomeUnplaced,
-}
-
-/// What `plan` has to say.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Report {
-    /// Whether the plan covers everything.
-    pub verdict: Verdict,
-    /// The plan, for standard output.
-    pub output: String,
-    /// What the user should know about it, a line each, for standard error.
-    pub warnings: Vec<String>,
-}
-
-/// Plans offline. It reads the given files and contacts nothing.
+/// Plans for the files, the cluster or both. It contacts only what `args` asks for, and writes nothing.
 pub fn plan(args: &PlanArgs) -> Result<Report, InputError> {
-    let manifests = Manifests::load(&args.files)?;
-    let mut warnings = Vec::new();
-    if !manifests.uncounted.is_empty() {
-        let kinds: Vec<_> = manifests.uncounted.iter().map(String::as_str).collect();
-        warnings.push(format!("these kinds are not taken into account: {}", kinds.join(", ")));
-    }
-    let snapshot = snapshot::build(args, manifests, &mut warnings)?;
-    let plan = planner::provision(&snapshot);
-    warnings.extend(assumed_memory(&snapshot));
-    if args.max_servers.is_none() && plan.launches.len() > NETWORK_SERVERS {
-        warnings.push(format!(
-            "a private network holds {NETWORK_SERVERS} servers, and this plan has {}: see what fits with --max-servers",
-            plan.launches.len()
-        ));
-    }
-    Ok(Report {
-        verdict: if plan.unplaced.is_empty() { Verdict::AllPlaced } else { Verdict::SomeUnplaced },
-        output: render(args, &snapshot, &plan),
-        warnings: warnings.iter().map(|warning| printable(warning).to_string()).collect(),
+    block_on(async || {
+        let mut warnings = Warnings::default();
+        let mut objects = if args.files.is_empty() {
+            Vec::new()
+        } else {
+            objects::read(&args.files, &mut warnings)?
+        };
+        let prices = args.prices.load(&mut warnings).await?;
+        let saved = objects.iter().find(|object| object.id.kind == Kind::Snapshot).cloned();
+        let cluster = match saved {
+            Some(marker) if args.cluster => {
+                return Err(marker.error("a snapshot takes the place of --cluster: leave that out"));
+            }
+            Some(marker) => objects.extract_if(.., |object| object.is_beside(&marker)).collect(),
+            None if args.cluster => args.connection.list().await?,
+            None => {
+                return empty::plan(
+                    args,
+                    &Manifests::new(&objects, &[], &mut warnings)?,
+                    &prices,
+                    warnings,
+                );
+            }
+        };
+        preview::plan(args, &cluster, &objects, &prices, warnings).await
     })
 }
 
-/// The empty cluster with pending pods that [`plan`] would plan for.
+/// The cluster that [`plan`] would plan for, given only the files.
 pub fn snapshot(args: &PlanArgs) -> Result<Snapshot, InputError> {
-    snapshot::build(args, Manifests::load(&args.files)?, &mut Vec::new())
+    block_on(async || {
+        let warnings = &mut Warnings::default();
+        let manifests = Manifests::new(&objects::read(&args.files, warnings)?, &[], warnings)?;
+        empty::snapshot(args, &manifests, &args.prices.load(warnings).await?.list, warnings)
+    })
 }
 
-fn render(args: &PlanArgs, snapshot: &Snapshot, plan: &Plan) -> String {
-    match args.output {
-        Format::Json => json::render(snapshot, plan),
-        Format::Text => text::render(snapshot, plan, args.catalog.as_deref()),
+/// Checks each pool and class of `manifests` for what its schema cannot show.
+fn check(manifests: &Manifests, prices: &hcloud_provider::PriceList) -> Result<(), InputError> {
+    for (object, class) in &manifests.classes {
+        let spec = class.spec.as_ref().ok_or_else(|| object.error("spec is missing"))?;
+        let offerings = prices
+            .check_locations(spec)
+            .and_then(|()| prices.offerings(spec, ZoneLabel::default(), jiff::Timestamp::now()));
+        offerings.map_err(|error| object.invalid(&error))?;
     }
+    for (object, pool) in &manifests.pools {
+        planner::Pool::new(pool, hcloud_provider::CLASS_KIND, &vocabulary())
+            .map_err(|error| object.invalid(&error))?;
+    }
+    Ok(())
 }
 
-fn assumed_memory(snapshot: &Snapshot) -> Option<String> {
-    let lacking: Vec<_> =
-        snapshot.pending.iter().filter(|group| group.pod.shape.lacks_memory_request()).collect();
-    let mut names: Vec<_> = lacking
-        .iter()
-        .take(NAMED)
-        .map(|group| format!("{}/{}", group.pod.namespace, group.name))
-        .collect();
-    if lacking.len() > NAMED {
-        names.push(format!("{} more", lacking.len() - NAMED));
+fn warn_of_assumed_memory(snapshot: &Snapshot, warnings: &mut Warnings) {
+    let topic =
+        format!("a pod with no memory request counts as {}", ASSUMED_MEMORY.to_binary_string());
+    let lacking = snapshot.pending.iter().filter(|group| group.pod.shape.lacks_memory_request());
+    warnings.list(&topic, lacking.map(|group| format!("{}/{}", group.pod.namespace, group.name)));
+    let daemons = snapshot.daemon_sets.iter().filter(|it| it.shape.lacks_memory_request()).count();
+    let running = snapshot.nodes.iter().flat_map(|node| &node.residents);
+    let running =
+        running.filter(|it| it.mobility.is_some() && it.pod.shape.lacks_memory_request()).count();
+    for (count, what) in [(daemons, "the DaemonSets"), (running, "the running pods")] {
+        warnings.list(&topic, (count > 0).then(|| format!("{count} of {what}")));
     }
-    let daemons =
-        snapshot.daemon_sets.iter().filter(|daemon| daemon.shape.lacks_memory_request()).count();
-    if daemons > 0 {
-        names.push(format!("{daemons} of the DaemonSets"));
-    }
-    let assumed = ASSUMED_MEMORY.to_binary_string();
-    (!names.is_empty())
-        .then(|| format!("a pod with no memory request counts as {assumed}: {}", names.join(", ")))
 }

@@ -32,6 +32,14 @@ pub enum ConnectError {
 }
 
 impl Clients {
+    /// Clients whose every request fails, for code that must only look at what it is given.
+    pub fn unconnected() -> Self {
+        let refuse =
+            async |_| Err::<http::Response<Body>, _>("there is no connection to a cluster");
+        let client = Client::new(tower::service_fn(refuse), "default");
+        Self { watches: client.clone(), calls: client }
+    }
+
     /// Uses the kubeconfig or else the pod's service account. Nothing is contacted yet.
     pub async fn infer(
         user_agent: &'static str,

@@ -77,6 +77,11 @@ impl Events {
         Self { component, outbox, quiet_until: Arc::default() }
     }
 
+    /// Publishes nothing.
+    pub fn discarded() -> Self {
+        Self { component: "", outbox: mpsc::channel(1).0, quiet_until: Arc::default() }
+    }
+
     /// Queues `event` about `object`. Returns false if it is a repeat, or the backlog is full.
     pub fn publish(&self, object: ObjectReference, mut event: Event) -> bool {
         let mut quiet_until = self.quiet_until.lock();

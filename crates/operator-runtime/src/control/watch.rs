@@ -56,6 +56,11 @@ where
         self.writer.as_reader()
     }
 
+    /// Puts in an object that did not come from a watch.
+    pub fn insert(&mut self, object: K) {
+        self.writer.apply_watcher_event(&Event::Apply(object));
+    }
+
     /// Follows the cluster for ever. After each change to the store, `changed` gets the object as
     /// it was and as it is. An object that cannot be read is logged and passed over.
     pub async fn run(mut self, client: Client, changed: impl Fn(Option<&K>, Option<&K>)) {

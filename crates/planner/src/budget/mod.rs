@@ -33,6 +33,11 @@ impl Budget {
         Self::read(budget).unwrap_or(Self::NOTHING)
     }
 
+    /// Whether it allows no disruption at any time of day.
+    pub(crate) fn never_allows(&self) -> bool {
+        self.window.is_none() && matches!(self.share, Share::Nodes(0) | Share::Percent(0))
+    }
+
     fn read(budget: &karpenter_types::Budget) -> Option<Self> {
         let share = match budget.nodes.strip_suffix('%') {
             Some(percent) => Share::Percent(percent.parse().ok()?),

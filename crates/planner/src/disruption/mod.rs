@@ -10,11 +10,13 @@ mod decision;
 mod drift;
 mod empty;
 mod fleet;
+mod forecast;
 mod history;
 mod operation;
 mod pods;
 mod policy;
 mod review;
+mod standing;
 mod step;
 mod throttle;
 mod timing;
@@ -30,14 +32,16 @@ use karpenter_types::DisruptionReason;
 use self::consolidation::Consolidation;
 pub use self::decision::{Decision, Failure, Halt, Replacement, Start, Verdict};
 use self::fleet::Fleet;
+pub use self::forecast::Forecast;
 use self::history::History;
 use self::operation::Operation;
 pub use self::pods::{Blocker, EvictionCost, Mobility, WorkloadId};
 pub use self::policy::DisruptionPolicy;
 pub use self::review::CostReview;
+pub use self::standing::Standing;
 use self::step::Step;
 use self::throttle::Throttle;
-use self::trial::{Ground, Intents};
+use self::trial::{Ground, Intents, Trial};
 use self::waves::Waves;
 use crate::provision::Purpose;
 use crate::{Plan, Snapshot, provision};
@@ -66,6 +70,8 @@ struct Round<'a> {
     intents: &'a mut Intents,
     decision: Decision,
     started: Vec<Operation>,
+    /// Where the pods go of the step that has begun in this round.
+    trial: Option<Trial>,
     /// The plan for the pods that are pending, with the nodes that it counts on.
     base: OnceCell<(Plan, BTreeSet<usize>)>,
     /// The nodes that are on their way out or may be broken, and so are no room for a move.
@@ -105,6 +111,10 @@ impl Disruptor {
 
     /// What is to be done at the time `now`.
     pub fn advance(&mut self, snapshot: &Snapshot, now: Timestamp) -> Decision {
+        self.decide(snapshot, now).0
+    }
+
+    fn decide(&mut self, snapshot: &Snapshot, now: Timestamp) -> (Decision, Option<Trial>) {
         let mut fleet = Fleet::new(snapshot, &self.policy, now);
         if std::mem::take(&mut self.is_new) {
             self.operations = Operation::resume_all(&fleet);
@@ -121,6 +131,7 @@ impl Disruptor {
             intents: &mut self.intents,
             decision: Decision::default(),
             started: Vec::new(),
+            trial: None,
             base: OnceCell::new(),
         };
         let rollouts = drift::Rollouts::new(&mut round, &self.operations, self.drift);
@@ -137,7 +148,7 @@ impl Disruptor {
         self.consolidation.advance(&mut round);
 
         self.operations.append(&mut round.started);
-        let Round { fleet, mut decision, unwanted, .. } = round;
+        let Round { fleet, mut decision, unwanted, trial, .. } = round;
         decision.avoid.extend(rollouts.outgoing);
         decision
             .avoid
@@ -157,7 +168,7 @@ impl Disruptor {
             .flat_map(|pool| DisruptionReason::ALL.map(|reason| (pool, reason)));
         decision.allowances =
             pools.map(|(pool, reason)| (pool, reason, fleet.allowance(pool, reason))).collect();
-        decision
+        (decision, trial)
     }
 }
 
@@ -203,9 +214,10 @@ impl Round<'_> {
     }
 
     /// Begins `step`. `saving` is each node's part of what the fleet will cost less.
-    fn start(&mut self, step: Step, reason: DisruptionReason, saving: impl Fn(usize) -> f64) {
-        if let Some(trial) = &step.trial {
+    fn start(&mut self, mut step: Step, reason: DisruptionReason, saving: impl Fn(usize) -> f64) {
+        if let Some(trial) = step.trial.take() {
             *self.intents = trial.intents(&self.fleet);
+            self.trial = Some(trial);
         }
         for part in step.split() {
             let operation = Operation::start(self, part, reason, &saving);

@@ -13,6 +13,8 @@ pub(super) const FLAGS: [&str; 2] =
 /// One request.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AuditedRequest {
+    /// Such as `system:serviceaccount:default:reader`.
+    pub user: String,
     /// Such as `get` or `patch`.
     pub verb: String,
     /// Its path and query.
@@ -42,7 +44,8 @@ impl ControlPlane {
             let entry: Value = serde_json::from_str(line)?;
             let text = |field: &str| entry[field].as_str().unwrap_or_default().to_owned();
             let status = entry["responseStatus"]["code"].as_u64().unwrap_or_default();
-            Ok(AuditedRequest { verb: text("verb"), uri: text("requestURI"), status })
+            let user = entry["user"]["username"].as_str().unwrap_or_default().to_owned();
+            Ok(AuditedRequest { user, verb: text("verb"), uri: text("requestURI"), status })
         };
         // The last line may still be being written.
         log.split_inclusive('\n').filter(|line| line.ends_with('\n')).map(read).collect()

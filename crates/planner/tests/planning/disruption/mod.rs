@@ -5,6 +5,7 @@ mod billing;
 mod consolidation;
 mod drift;
 mod empty;
+mod forecast;
 mod moves;
 mod review;
 

@@ -1,0 +1,196 @@
+//! A cluster's objects as the operator would see them, with or without a change.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use controllers::{Listed, Member, Settings, Survey, Surveyed};
+use hcloud_provider::{PriceList, ReadOnlyProvider, ZoneLabel};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use karpenter_types::conditions;
+use karpenter_types::names::condition::DRIFTED;
+use kube::ResourceExt;
+use nodeclass_types::HCloudNodeClass;
+use planner::{Phase, PodShape, Policy, Snapshot};
+use scheduling_requirements::{Labels, labels};
+
+use super::assumed::{self, Adoption};
+use crate::InputError;
+use crate::manifests::Manifests;
+use crate::objects::{Kind, Object};
+use crate::text::Warnings;
+
+pub(crate) struct Fleet {
+    pub snapshot: Snapshot,
+    /// The claim and the Node behind each of its nodes.
+    pub objects: Vec<Member>,
+    pub taken_at: Timestamp,
+}
+
+/// Manifests that are supposed to be applied. Their classes have the status that they would get.
+pub(crate) struct Change(pub Manifests);
+
+impl Fleet {
+    pub(crate) async fn new(
+        objects: &[Object],
+        (prices, zone_label, policy): (&Arc<PriceList>, ZoneLabel, Policy),
+        mut change: Option<Change>,
+        warnings: &mut Warnings,
+    ) -> Result<Self, InputError> {
+        let of = |kind| objects.iter().filter(move |object| object.id.kind == kind);
+        let mut nodes: Vec<Node> = of(Kind::Node).map(Object::stored).collect::<Result<_, _>>()?;
+        let mut classes: Vec<HCloudNodeClass> =
+            of(Kind::HCloudNodeClass).map(Object::stored).collect::<Result<_, _>>()?;
+        let is_asking_for = |key: &str| {
+            let uses = [format!("\"{key}\":"), format!(":\"{key}\"")];
+            of(Kind::Pod)
+                .chain(of(Kind::DaemonSet))
+                .any(|it| uses.iter().any(|text| it.json().contains(text)))
+        };
+        let has_pools = of(Kind::NodePool).next().is_some();
+        let adoption =
+            if has_pools { None } else { assumed::adopt(&mut nodes, prices, is_asking_for)? };
+        classes.extend(adoption.as_ref().map(|it| it.class.clone()));
+
+        let mut provider = ReadOnlyProvider::new(Arc::clone(prices), &classes, zone_label);
+        change.iter().flat_map(|it| &it.0.classes).for_each(|(_, class)| provider.edit(class));
+        let mut settings = Settings { policy, ..Settings::default() };
+        // Before a take-over, the question is what comes after its grace.
+        if !of(Kind::NodePool).any(|pool| pool.json().contains("/taken-over-at\"")) {
+            settings.takeover_grace = Duration::ZERO;
+        }
+        let mut survey = Survey::new(Arc::new(provider), &settings);
+
+        let edited_pools: Vec<_> =
+            change.iter().flat_map(|it| &it.0.pools).map(|(_, pool)| pool.clone()).collect();
+        if let Some(Adoption { pools, claims, .. }) = adoption {
+            warnings.add("the cluster has no NodePool, so its workers are taken to be in pools that allow every type in their locations");
+            for mut pool in pools {
+                // The user's own pools are to buy whatever is bought.
+                pool.spec.limits.extend(edited_pools.first().map(|_| {
+                    (
+                        "nodes".to_owned(),
+                        k8s_openapi::apimachinery::pkg::api::resource::Quantity("0".to_owned()),
+                    )
+                }));
+                survey.add(Listed::NodePool(pool));
+            }
+            for claim in claims {
+                survey.add(Listed::NodeClaim(claim));
+            }
+        }
+        for pool in edited_pools {
+            survey.edit(pool);
+        }
+        let node_labels: HashMap<_, _> =
+            nodes.iter().map(|node| (node.name_any(), labels(node.labels()))).collect();
+        for node in nodes {
+            survey.add(Listed::Node(node));
+        }
+        for object in objects {
+            let listed = listed(object)?;
+            let survives = |listed: &Listed| {
+                change.as_mut().is_none_or(|it| it.spares(object, listed, &node_labels))
+            };
+            listed.filter(survives).into_iter().for_each(|listed| survey.add(listed));
+        }
+
+        let Surveyed { mut snapshot, objects: members } = survey.finish().await;
+        let taken_at = super::taken_at(objects);
+        for (node, Member { node: listed, .. }) in snapshot
+            .nodes
+            .iter_mut()
+            .zip(&members)
+            .filter(|(it, _)| it.price.is_none() && it.phase != Phase::Abandoned)
+        {
+            let created = listed
+                .as_ref()
+                .and_then(|node| node.creation_timestamp())
+                .map_or(taken_at, |it| it.0);
+            let bill = prices.bill_by_labels(
+                &node.labels,
+                created,
+                listed.as_deref().is_none_or(assumed::has_ipv4),
+            );
+            (node.price, node.billed_since) = (bill.map(|it| it.price), created);
+        }
+        if let Some(Change(manifests)) = change {
+            snapshot.pending.extend(manifests.pending());
+            snapshot.daemon_sets.extend(manifests.daemon_sets.into_values());
+            snapshot.namespaces.extend(manifests.namespaces);
+        }
+        let fleet = Self { snapshot, objects: members, taken_at };
+        let unpriced = fleet
+            .snapshot
+            .nodes
+            .iter()
+            .zip(0..)
+            .filter(|(it, _)| it.price.is_none() && it.phase != Phase::Abandoned);
+        warnings.list(
+            "left out the cost of nodes that are of no listed Hetzner type",
+            unpriced.map(|(_, it)| fleet.name(it)),
+        );
+        Ok(fleet)
+    }
+
+    /// That of the Node, or of the claim until there is one.
+    pub(crate) fn name(&self, position: usize) -> String {
+        let node = self.objects[position].node.as_ref();
+        node.map_or_else(|| self.snapshot.nodes[position].name.to_string(), |node| node.name_any())
+    }
+
+    /// The reason and the message of its drift.
+    pub(crate) fn drift(&self, position: usize) -> Option<(&str, &str)> {
+        let status = self.objects[position].claim.as_ref()?.status.as_ref()?;
+        let drifted =
+            conditions::find(&status.conditions, DRIFTED).filter(|it| it.status == "True")?;
+        Some((&drifted.reason, &drifted.message))
+    }
+}
+
+impl Change {
+    /// Whether an object of the cluster is still there afterwards.
+    fn spares(
+        &mut self,
+        object: &Object,
+        listed: &Listed,
+        node_labels: &HashMap<String, Labels>,
+    ) -> bool {
+        let mut ids = object.owners.iter().chain([&object.id]);
+        match (listed, ids.find(|id| self.0.has_workload(id))) {
+            (Listed::DaemonSet(_), _) => !self.0.daemon_sets.contains_key(&object.id),
+            (Listed::Pod(pod), Some(owner)) => {
+                // One that waits is asked for again by its manifest.
+                let node =
+                    pod.spec.as_ref().and_then(|spec| node_labels.get(spec.node_name.as_ref()?));
+                let shape = node.and_then(|_| running_shape(pod));
+                shape.is_some_and(|shape| self.0.keeps(owner, &object.id.name, &shape, node))
+            }
+            _ => true,
+        }
+    }
+}
+
+fn running_shape(pod: &Pod) -> Option<PodShape> {
+    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
+    let is_live =
+        pod.metadata.deletion_timestamp.is_none() && !matches!(phase, Some("Succeeded" | "Failed"));
+    PodShape::new("", &Labels::new(), pod.spec.as_ref().filter(|_| is_live)?, None).ok()
+}
+
+fn listed(object: &Object) -> Result<Option<Listed>, InputError> {
+    Ok(Some(match object.id.kind {
+        Kind::NodePool => Listed::NodePool(object.stored()?),
+        Kind::NodeClaim => Listed::NodeClaim(object.stored()?),
+        Kind::Pod => Listed::Pod(object.stored()?),
+        Kind::DaemonSet => Listed::DaemonSet(object.stored()?),
+        Kind::Namespace => Listed::Namespace(object.stored()?),
+        Kind::PodDisruptionBudget => Listed::PodDisruptionBudget(object.stored()?),
+        Kind::PersistentVolumeClaim => Listed::PersistentVolumeClaim(object.stored()?),
+        Kind::PersistentVolume => Listed::PersistentVolume(object.stored()?),
+        Kind::StorageClass => Listed::StorageClass(object.stored()?),
+        Kind::CSINode => Listed::CsiNode(object.stored()?),
+        _ => return Ok(None),
+    }))
+}

@@ -1,0 +1,170 @@
+//! Lets the planner and the disruptor run to their end, on a cluster where every step succeeds at once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cloud_provider::Price;
+use jiff::Timestamp;
+use karpenter_types::DisruptionReason;
+use karpenter_types::names::taint::DISRUPTED;
+use scheduling_requirements::Resources;
+
+use super::{DisruptionPolicy, Disruptor, Mobility, Standing};
+use crate::{Budget, Node, Phase, Placement, Plan, Resident, Role, Snapshot, Unplaced, provision};
+
+/// A round takes time in proportion to the pods, so their product is bounded.
+const WORK: usize = 1_000_000;
+const ROUNDS: [usize; 2] = [20, 200];
+
+/// What a cluster comes to if nothing else changes.
+///
+/// Waiting is left out: paid hours, `consolidateAfter`, and budgets that ever allow anything.
+#[derive(Clone, Debug)]
+pub struct Forecast {
+    /// The nodes of the snapshot at their positions, as they end up, and then those that are bought
+    /// and stay. One that has gone is in the phase [`Phase::Abandoned`].
+    pub nodes: Vec<Node>,
+    /// For each node of the snapshot, why it goes or stays.
+    pub standings: Vec<Standing>,
+    /// How many nodes are bought at once for pending pods.
+    pub launches: usize,
+    /// The pods that stay pending.
+    pub unplaced: Vec<Unplaced>,
+    /// False if it was cut short, so that further moves may follow.
+    pub is_complete: bool,
+}
+
+impl Forecast {
+    /// `snapshot` needs the [`mobility`](Resident::mobility) of its pods.
+    pub fn new(snapshot: &Snapshot, now: Timestamp) -> Self {
+        let (mut state, first_new) = (without_waiting(snapshot, now), snapshot.nodes.len());
+        let plan = provision(&state);
+        let pending = std::mem::take(&mut state.pending);
+        carry_out(&mut state, &plan, now, |pods| {
+            let group = &pending[pods.group];
+            let mobility = Mobility {
+                name: group.name.clone(),
+                volumes: group.volumes.clone(),
+                is_ready: true,
+                ..Mobility::default()
+            };
+            let resident = Resident {
+                pod: group.pod.clone(),
+                role: Role::Workload,
+                is_terminating: false,
+                mobility: Some(mobility.into()),
+            };
+            vec![resident; pods.count as usize]
+        });
+
+        let (none, pods) =
+            (Duration::ZERO, state.nodes.iter().map(|it| it.residents.len()).sum::<usize>());
+        let policy = DisruptionPolicy {
+            grace: none,
+            interval: none,
+            canary: none,
+            ..DisruptionPolicy::default()
+        };
+        let mut reasons: Vec<Option<DisruptionReason>> = vec![None; first_new];
+        let mut rounds = (WORK / pods.max(1)).clamp(ROUNDS[0], ROUNDS[1]);
+        let last = loop {
+            let (mut decision, trial) = Disruptor::new(policy, now).decide(&state, now);
+            if decision.close.is_empty() || rounds == 0 {
+                decision.close.clear();
+                break decision;
+            }
+            if let Some(trial) = trial {
+                let before = state.nodes.clone();
+                carry_out(&mut state, &trial.plan, now, |pods| {
+                    trial
+                        .origins(&[*pods])
+                        .map(|(node, index)| before[node].residents[index].clone())
+                        .collect()
+                });
+            }
+            for start in &decision.close {
+                remove(&mut state.nodes[start.node]);
+                reasons.get_mut(start.node).into_iter().for_each(|it| *it = Some(start.reason));
+            }
+            rounds -= 1;
+        };
+
+        let standings = Standing::after(&last, &state, &policy, now).into_iter().zip(reasons);
+        let standings =
+            standings.map(|(standing, reason)| reason.map_or(standing, Standing::Goes)).collect();
+        let bought = state.nodes.split_off(first_new);
+        state.nodes.extend(bought.into_iter().filter(|node| node.phase != Phase::Abandoned));
+        Self {
+            nodes: state.nodes,
+            standings,
+            launches: plan.launches.len(),
+            unplaced: plan.unplaced,
+            is_complete: rounds > 0,
+        }
+    }
+}
+
+fn without_waiting(snapshot: &Snapshot, now: Timestamp) -> Snapshot {
+    let mut state = snapshot.clone();
+    for pool in &mut state.pools {
+        pool.budgets.retain(Budget::never_allows);
+        pool.consolidate_after = pool.consolidate_after.map(|_| Duration::ZERO);
+    }
+    for node in &mut state.nodes {
+        (node.running_since, node.quiet_since) = (now, Timestamp::MIN);
+        node.drifted_since = node.drifted_since.map(|since| since.min(now));
+        node.replaces.clear();
+        node.residents.retain(|resident| !resident.is_terminating);
+        let unready =
+            node.residents.iter_mut().flat_map(|it| &mut it.mobility).filter(|it| !it.is_ready);
+        unready.for_each(|mobility| Arc::make_mut(mobility).is_ready = true);
+        if node.phase.is_leaving() {
+            remove(node);
+        } else if node.phase == Phase::Moving {
+            node.taints.retain(|taint| taint.key != DISRUPTED);
+            node.phase = Phase::Running;
+        }
+    }
+    state
+}
+
+fn remove(node: &mut Node) {
+    (node.phase, node.residents, node.allocatable) =
+        (Phase::Abandoned, Vec::new(), Resources::default());
+    (node.drifted_since, node.price) = (None, None);
+}
+
+/// Buys the launches of `plan`, lets every node finish starting, and puts the pods where they belong.
+fn carry_out(
+    state: &mut Snapshot,
+    plan: &Plan,
+    now: Timestamp,
+    residents: impl Fn(&Placement) -> Vec<Resident>,
+) {
+    let first = state.nodes.len();
+    for (launch, number) in plan.launches.iter().zip(first..) {
+        state.nodes.push(Node {
+            price: Some(Price::Known(launch.offering.price)),
+            volume_limits: state.vocabulary.volume_limits.clone(),
+            running_since: now,
+            billed_since: now,
+            ..launch.node(&state.pools[launch.pool], format!("(new {number})").into())
+        });
+    }
+    let bought = (first..).zip(plan.launches.iter().map(|launch| &launch.pods));
+    for (position, pods) in plan.fits.iter().map(|fit| (fit.node, &fit.pods)).chain(bought) {
+        let node = &mut state.nodes[position];
+        for resident in pods.iter().flat_map(&residents) {
+            for (driver, count) in resident.mobility.iter().flat_map(|it| &it.volumes.counts) {
+                *node.volumes.entry(driver.clone()).or_default() += count;
+            }
+            node.residents.push(resident);
+        }
+    }
+    for node in &mut state.nodes {
+        node.reservations.clear();
+        if node.phase.is_coming() {
+            node.phase = Phase::Running;
+        }
+    }
+}
