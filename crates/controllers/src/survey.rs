@@ -150,8 +150,12 @@ impl Survey {
         {
             newest.entry(node).and_modify(|at| *at = created.max(*at)).or_insert(created);
         }
-        // Nothing was watched, so this comes from what the objects record.
         for (node, member) in snapshot.nodes.iter_mut().zip(&members) {
+            // The index has no order, and a replay should give the same answer each time.
+            node.residents.sort_by_cached_key(|it| {
+                (it.pod.namespace.clone(), it.mobility.as_ref().map(|it| it.name.clone()))
+            });
+            // Nothing was watched, so this comes from what the objects record.
             let arrival =
                 member.node.as_ref().and_then(|node| newest.get(objects::name(&**node))).copied();
             let recorded = member

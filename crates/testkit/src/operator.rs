@@ -149,9 +149,7 @@ impl Operator {
 
     /// The most memory that it has had resident so far.
     pub fn peak_memory_mib(&self) -> Result<u64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        Ok(peak.context("the kernel tells no peak")?.trim().parse::<u64>()? >> 10)
+        peak_memory_mib(self.process.id())
     }
 
     /// Sends SIGKILL and returns once the operator is gone. Its log stays readable.
@@ -188,4 +186,11 @@ impl Drop for Operator {
 
 async fn get(url: &str) -> Result<Answer> {
     web::send(http::Request::get(url).body(String::new())?).await
+}
+
+/// The most memory that the process with this id has had resident so far.
+pub fn peak_memory_mib(process: u32) -> Result<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    Ok(peak.context("the kernel tells no peak")?.trim().parse::<u64>()? >> 10)
 }

@@ -77,7 +77,8 @@ fn autoscalers_cron_jobs_and_nodes_change_how_many_pods_need_a_server() {
 }
 
 #[test]
-fn a_field_in_the_wrong_place_is_pointed_out() {
+fn an_empty_file_and_a_field_in_the_wrong_place_are_pointed_out() {
+    plan_on("", &["examples/shop.yaml"]).has(0, &["found no object"]);
     plan_on(deployment("web", 1, "1", "replicas: 3"), &[])
         .has(0, &["check their indentation: spec.template.spec.replicas in Deployment web"]);
 }
@@ -95,7 +96,8 @@ fn a_file_gives_the_same_plan_however_it_was_saved_or_exported() {
     let objects: Vec<serde_json::Value> = serde_saphyr::from_multiple(&clean).unwrap();
     let json =
         |between| objects.iter().map(|it| format!("{it:#}")).collect::<Vec<_>>().join(between);
-    let variants: [Vec<u8>; 10] = [
+    let variants: [Vec<u8>; 11] = [
+        clean.replace("replicas: 1", "replicas: 1.0").into(),
         json("\n").into(),
         json("\n---\n").into(),
         json(&" ".repeat(1 << 20)).into(),
@@ -208,6 +210,8 @@ fn bad_input_exits_with_2_and_names_the_object_and_the_field() {
             "HCloudNodeClass default: spec.locations: \"helsinki\"",
         ),
         (pool("default", "limits: {cpu: lots}", ""), "NodePool default: spec.limits"),
+        ("apiVersion:\u{a0}v1 kind".to_owned(), "no-break spaces"),
+        ("{apiVersion: v1, kind: Ｐｏｄ}".to_owned(), "not in ASCII"),
         ("# nothing".to_owned(), "there is no object in it"),
         ("just: text".to_owned(), "document 1: not a Kubernetes object"),
         ("kind: Secret\ndata: [s3cret\n".to_owned(), "not valid YAML"),

@@ -88,6 +88,8 @@ fn a_snapshot_takes_a_change_as_its_cluster_would() {
         (&gone["nodes"], &gone["podsMoved"], &gone["removed"][0]["status"]),
         (&json!([]), &json!(0), &json!("Empty"))
     );
+    let replay = || plan(&["-f", "examples/cluster.snapshot", "-o", "json"]).stdout;
+    assert_eq!([replay(), replay()], [replay(), replay()]);
     plan(&["--cluster", "-f", "examples/cluster.snapshot"])
         .has(2, &["takes the place of --cluster"]);
 }

@@ -4,6 +4,7 @@ mod cluster;
 mod consolidation;
 mod day;
 mod decision;
+mod files;
 mod generate;
 mod pass;
 mod plans;
@@ -36,6 +37,8 @@ enum Part {
     Plans,
     /// The time of `plan` on large generated workloads (a minute)
     Scale,
+    /// The time and memory of the commands on dumps of large clusters (minutes)
+    Files,
     /// What a sandbox ends up running, with and without steering (minutes)
     Cluster,
     /// The operator's time to plan one more pod in a large sandbox (minutes)
@@ -62,6 +65,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             match part {
                 Part::Plans => plans::against_karpenter(&binary)?,
                 Part::Scale => plans::at_scale(&binary)?,
+                Part::Files => files::run(&binary)?,
                 Part::Cluster => cluster::run(&binary).await?,
                 Part::Pass => pass::run(&binary).await?,
                 Part::Day => interruptibly(day::run).await?,
@@ -109,7 +113,7 @@ fn snapshot(objects: &[Value]) -> Result<planner::Snapshot> {
     Ok(inspect::snapshot(&args)?)
 }
 
-/// Runs `plan`, which has one thread, and gives the least time of `runs` for the whole process.
+/// Runs `plan`, and gives the least time of `runs` for the whole process.
 fn plan(binary: &Path, objects: &[Value], runs: usize) -> Result<(Plan, Duration)> {
     let mut file = tempfile::NamedTempFile::new()?;
     file.write_all(manifests(objects).as_bytes())?;

@@ -35,11 +35,10 @@ pub(super) fn parse<T: DeserializeOwned>(value: &Value) -> (Result<T, String>, V
 
 /// The field and what is wrong with it. serde would also quote a text, which may be a secret.
 fn explain(path: &str, problem: &str) -> String {
-    let path = if path.is_empty() { "." } else { path };
     let Some((found, expected)) =
         problem.strip_prefix("invalid type: ").and_then(|it| it.rsplit_once(", expected "))
     else {
-        return format!("{path}: {problem}");
+        return if path.is_empty() { problem.to_owned() } else { format!("{path}: {problem}") };
     };
     let found = found.split([' ', '`']).next().unwrap_or_default();
     let fix = match (found, expected) {

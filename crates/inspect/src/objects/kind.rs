@@ -52,6 +52,9 @@ impl Kind {
         match (elsewhere, closest(name, in_group().map(|(_, known, _)| *known))) {
             (Some((.., version)), _) => Err(format!("a {name} needs apiVersion: {version}")),
             (None, Some(meant)) => Err(format!("{name} is not a kind: did you mean {meant}?")),
+            (None, None) if !name.is_ascii() => {
+                Err(format!("the kind {name} is not in ASCII letters"))
+            }
             (None, None) => Ok(None),
         }
     }

@@ -66,7 +66,8 @@ struct Found {
     document: usize,
     is_in_folder: bool,
     kept_bytes: usize,
-    has_any: bool,
+    /// Also those of kinds that do not matter.
+    seen: usize,
     /// The files that have something other than Kubernetes objects.
     strays: Vec<Arc<str>>,
 }
@@ -77,9 +78,13 @@ pub(crate) fn read(paths: &[PathBuf], warnings: &mut Warnings) -> Result<Vec<Obj
     for path in paths {
         found.is_in_folder = path.is_dir();
         let files = if found.is_in_folder { input::files_in(path)? } else { vec![path.clone()] };
+        let before = found.seen;
         files.iter().try_for_each(|file| found.read(file))?;
+        if found.seen == before {
+            warnings.note("found no object, so check the export, in", path.display());
+        }
     }
-    if !found.has_any {
+    if found.seen == 0 {
         let names: Vec<_> = paths.iter().map(|file| file.display().to_string()).collect();
         return Err(InputError::new(
             names.join(", "),
@@ -122,11 +127,14 @@ impl Found {
                 self.strays.extend((!is_kustomization).then(|| Arc::clone(&self.file)));
                 return Ok(());
             }
-            return Err(format!(
-                "document {document}: not a Kubernetes object: it needs apiVersion and kind"
-            ));
+            let fix = if value.to_string().contains('\u{a0}') {
+                "replace its no-break spaces, which copying from a web page leaves"
+            } else {
+                "it needs apiVersion and kind"
+            };
+            return Err(format!("document {document}: not a Kubernetes object: {fix}"));
         };
-        self.has_any = true;
+        self.seen += 1;
         let Some(kind) =
             Kind::of(api_version, kind).map_err(|it| format!("document {document}: {it}"))?
         else {

@@ -151,7 +151,12 @@ impl<'de> Visitor<'de> for Node<'_> {
         f.write_str("plain data")
     }
 
-    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);
+    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64);
+
+    /// kubectl takes `3.0` for a whole number too.
+    fn visit_f64<E>(self, number: f64) -> Result<Value, E> {
+        Ok(number.to_string().parse::<i64>().map_or_else(|_| number.into(), Value::from))
+    }
 
     fn visit_unit<E>(self) -> Result<Value, E> {
         Ok(Value::Null)
