@@ -35,7 +35,8 @@ pub(crate) fn printable(text: &str) -> impl Display {
 pub(crate) fn open(path: &Path, mebibytes: u64) -> Result<impl Read + use<>, InputError> {
     let failed = |error| InputError::new(path.display(), error);
     let (source, size): (Box<dyn Read>, _) = if path == Path::new("-") {
-        (Box::new(io::stdin()), 0)
+        // A pipe has no size, but a redirected file does.
+        (Box::new(io::stdin()), std::fs::metadata("/dev/stdin").map_or(0, |it| it.len()))
     } else {
         let file = File::open(path).map_err(failed)?;
         let size = file.metadata().map_err(failed)?.len();

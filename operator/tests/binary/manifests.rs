@@ -215,7 +215,16 @@ fn bad_input_exits_with_2_and_names_the_object_and_the_field() {
         ("# nothing".to_owned(), "there is no object in it"),
         ("just: text".to_owned(), "document 1: not a Kubernetes object"),
         ("kind: Secret\ndata: [s3cret\n".to_owned(), "not valid YAML"),
-        ("[".repeat(100_000), "not valid YAML"),
+        (
+            format!(
+                "---\napiVersion: v1\nkind: Secret\na: &a {}\nb: [{}]\n",
+                "x".repeat(9999),
+                "*a, ".repeat(999)
+            )
+            .repeat(9),
+            "50 times as large",
+        ),
+        (format!("a: {}", "[".repeat(100_000)), "not valid YAML"),
         (format!("a0: &a0 x\n{bomb}"), "larger than 16 MiB"),
         (
             format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a, ".repeat(999)),

@@ -60,6 +60,13 @@ fn the_flags_change_the_plan() {
 }
 
 #[test]
+fn a_huge_replica_count_buys_a_bounded_number_of_servers() {
+    let many = deployment("web", 1_000_000, "40", "");
+    plan_on(&many, &[]).has(1, &["(950000 pods)", "its limit of 50000 servers"]);
+    plan_on(&many, &["examples/cluster.snapshot"]).has(2, &["more than 250000 pods"]);
+}
+
+#[test]
 fn what_is_supposed_to_be_sold_out_is_not_bought() {
     let bought =
         |names| plan_on(one_pod(), &["--sold-out", names, "-o", "json"]).json()["nodes"][0].take();

@@ -17,6 +17,8 @@ const MAX_OBJECT_MEBIBYTES: usize = 16;
 /// What a value counts as, apart from its text.
 const VALUE_BYTES: usize = 32;
 const MAX_DEPTH: usize = 64;
+/// Without aliases, no file comes near this.
+const MAX_GROWTH: usize = 50;
 /// A file is JSON if this much of it is.
 const HEAD_BYTES: u64 = 1 << 20;
 
@@ -24,10 +26,17 @@ const HEAD_BYTES: u64 = 1 << 20;
 #[derive(Default)]
 struct Progress {
     found: Found,
-    /// Of the present object: the bytes read, and its size with aliases expanded.
-    sizes: [usize; 2],
+    object: Size,
+    file: Size,
     /// What we have refused, which the parser would call a syntax error.
     refusal: Option<String>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    read: usize,
+    /// In memory, with aliases expanded.
+    expanded: usize,
 }
 
 thread_local!(static PROGRESS: RefCell<Progress> = RefCell::default());
@@ -81,17 +90,27 @@ fn refuse(problem: String) -> String {
     PROGRESS.with_borrow_mut(|progress| progress.refusal.get_or_insert(problem).clone())
 }
 
-fn charge(which: usize, bytes: usize) -> Result<(), String> {
-    let size = PROGRESS.with_borrow_mut(|progress| {
-        progress.sizes[which] += bytes;
-        progress.sizes[which]
+fn charge(more: Size) -> Result<(), String> {
+    let (object, file) = PROGRESS.with_borrow_mut(|Progress { object, file, .. }| {
+        for size in [&mut *object, &mut *file] {
+            size.read += more.read;
+            size.expanded += more.expanded;
+        }
+        (*object, *file)
     });
-    if size > MAX_OBJECT_MEBIBYTES << 20 {
-        return Err(refuse(format!(
+    if object.read.max(object.expanded) > MAX_OBJECT_MEBIBYTES << 20 {
+        Err(refuse(format!(
             "one object, with any aliases expanded, is larger than {MAX_OBJECT_MEBIBYTES} MiB"
-        )));
+        )))
+    } else if file.expanded > MAX_GROWTH.saturating_mul(file.read + (1 << 20)) {
+        Err(refuse(format!("its aliases make it over {MAX_GROWTH} times as large")))
+    } else {
+        Ok(())
     }
-    Ok(())
+}
+
+fn expand<E: de::Error>(bytes: usize) -> Result<(), E> {
+    charge(Size { read: 0, expanded: bytes }).map_err(E::custom)
 }
 
 struct Metered<R>(R);
@@ -99,13 +118,13 @@ struct Metered<R>(R);
 impl<R: Read> Read for Metered<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read(buffer).inspect_err(|error| drop(refuse(error.to_string())))?;
-        charge(0, count).map_err(io::Error::other).map(|()| count)
+        charge(Size { read: count, expanded: 0 }).map_err(io::Error::other).map(|()| count)
     }
 }
 
 fn hand_over<E: de::Error>(value: Value) -> Result<(), E> {
     let added = PROGRESS.with_borrow_mut(|progress| {
-        progress.sizes = [0; 2];
+        progress.object = Size::default();
         progress.found.add(value)
     });
     added.map_err(|problem| E::custom(refuse(problem)))
@@ -133,7 +152,7 @@ impl<'de> DeserializeSeed<'de> for Node<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        charge(1, VALUE_BYTES).map_err(de::Error::custom)?;
+        expand(VALUE_BYTES)?;
         deserializer.deserialize_any(self)
     }
 }
@@ -167,7 +186,7 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Value, E> {
-        charge(1, text.len()).map_err(E::custom).map(|()| text.into())
+        expand(text.len()).map(|()| text.into())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
@@ -195,7 +214,7 @@ impl<'de> Visitor<'de> for Node<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let (mut fields, is_top) = (Map::new(), matches!(self, Self::Top));
         while let Some(key) = entries.next_key::<String>()? {
-            charge(1, VALUE_BYTES + key.len()).map_err(de::Error::custom)?;
+            expand(VALUE_BYTES + key.len())?;
             // Deeper down the last one wins, as it does for Helm.
             if is_top
                 && fields.contains_key(&key)

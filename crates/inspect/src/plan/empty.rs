@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use cloud_provider::{HourlyPrice, Quota};
+use cloud_provider::HourlyPrice;
 use hcloud_provider::{CLASS_KIND, PriceList};
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -138,13 +138,14 @@ pub(super) fn snapshot(
         }
         Some(pool)
     });
+    let pending = manifests.pending();
     Ok(Snapshot {
         pools: pools.collect(),
         vocabulary,
         nodes: manifests.nodes.values().cloned().collect(),
         daemon_sets: manifests.daemon_sets.values().cloned().collect(),
-        pending: manifests.pending(),
-        quotas: args.max_servers.map(Quota::on_cluster).into_iter().collect(),
+        quotas: args.quota(&pending, 0).into_iter().collect(),
+        pending,
         namespaces: manifests.namespaces.clone(),
         policy: args.policy(),
     })

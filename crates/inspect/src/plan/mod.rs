@@ -7,8 +7,9 @@ mod preview;
 
 use std::path::PathBuf;
 
+use cloud_provider::Quota;
 use hcloud_provider::{ZoneLabel, vocabulary};
-use planner::{ASSUMED_MEMORY, MinValuesPolicy, Policy, PreferencePolicy, Snapshot};
+use planner::{ASSUMED_MEMORY, MinValuesPolicy, PodGroup, Policy, PreferencePolicy, Snapshot};
 
 pub(crate) use self::outlook::Outlook;
 use crate::command::block_on;
@@ -19,6 +20,8 @@ use crate::{ClusterArgs, Format, InputError, PriceArgs, Report};
 
 /// What one of Hetzner's private networks holds.
 const NETWORK_SERVERS: usize = 100;
+/// Ten times what Kubernetes supports. Each takes some kilobytes.
+const MAX_SERVERS: u32 = 50_000;
 
 /// The arguments of `plan`.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -58,6 +61,13 @@ pub struct PlanArgs {
 impl PlanArgs {
     fn policy(&self) -> Policy {
         Policy { preferences: self.preference_policy, min_values: self.min_values_policy }
+    }
+
+    /// The cap on the servers of the pools, when there are `others` too.
+    fn quota(&self, pending: &[PodGroup], others: usize) -> Option<Quota> {
+        let is_huge = pod_count(pending) > MAX_SERVERS.into();
+        let most = self.max_servers.into_iter().chain(is_huge.then_some(MAX_SERVERS)).min()?;
+        Some(Quota::on_cluster(most.saturating_sub(others.try_into().unwrap_or(u32::MAX))))
     }
 
     fn warn_of_size(&self, servers: usize, warnings: &mut Warnings) {
@@ -136,4 +146,8 @@ fn warn_of_assumed_memory(snapshot: &Snapshot, warnings: &mut Warnings) {
     for (count, what) in [(daemons, "the DaemonSets"), (running, "the running pods")] {
         warnings.list(&topic, (count > 0).then(|| format!("{count} of {what}")));
     }
+}
+
+fn pod_count(groups: &[PodGroup]) -> u64 {
+    groups.iter().map(|group| u64::from(group.count)).sum()
 }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use cloud_provider::Quota;
 use hcloud_provider::{ReadOnlyProvider, check_class};
 use indexmap::IndexMap;
 use karpenter_types::DisruptionReason;
@@ -20,6 +19,9 @@ use crate::servers::{self, Money, Server, total_cost};
 use crate::text::{Page, Warnings, counted, some_of};
 use crate::top::{Fate, describe};
 use crate::{InputError, Report};
+
+/// More than Kubernetes supports. A forecast keeps each pod by itself.
+const MAX_PODS: u64 = 250_000;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -69,9 +71,7 @@ pub(super) async fn plan(
         )
         .await?;
         let others = fleet.snapshot.nodes.iter().filter(|node| node.pool.is_none()).count();
-        let room =
-            args.max_servers.map(|most| most.saturating_sub(others.try_into().unwrap_or(u32::MAX)));
-        fleet.snapshot.quotas.extend(room.map(Quota::on_cluster));
+        fleet.snapshot.quotas.extend(args.quota(&fleet.snapshot.pending, others));
         Ok::<_, InputError>(Outlook::new(fleet))
     };
     let unchanged = look(None).await?;
@@ -101,6 +101,12 @@ async fn change(
     let mut manifests = Manifests::new(files, cluster, warnings)?;
     super::check(&manifests, &prices.list)?;
     manifests.validate()?;
+    if super::pod_count(&manifests.pending()) > MAX_PODS {
+        return Err(InputError::new(
+            "the change",
+            format_args!("it has more than {MAX_PODS} pods: plan it without the cluster"),
+        ));
+    }
     warnings.list(
         "passed over the Nodes in the files, as the cluster has its own",
         manifests.nodes.keys(),
