@@ -23,7 +23,7 @@ pub struct PurgeArgs {
     /// The name under which the cluster's servers are labelled
     #[arg(long, env, value_name = "NAME")]
     pub cluster_name: ClusterName,
-    /// Where clusters have shared that name: which of them, or none for what has no UID
+    /// Where clusters have shared that name: the start of the UID of one of them, or none for what has no UID
     #[arg(long, value_name = "UID")]
     pub cluster_uid: Option<String>,
     /// The cluster's name again, to delete without being asked
@@ -69,7 +69,7 @@ pub fn purge(args: &PurgeArgs, screen: Screen) -> Result<Report, InputError> {
     block_on(async || {
         let hcloud = args.hetzner.client()?;
         let is_wanted = |uid: Option<&str>| {
-            args.cluster_uid.as_deref().is_none_or(|it| it == uid.unwrap_or(NO_UID))
+            args.cluster_uid.as_deref().is_none_or(|it| uid.unwrap_or(NO_UID).starts_with(it))
         };
         let remains = Remains::find(&hcloud, &args.cluster_name, is_wanted).await;
         let remains = remains.map_err(|error| InputError::new("cannot list the project", error))?;
@@ -77,7 +77,9 @@ pub fn purge(args: &PurgeArgs, screen: Screen) -> Result<Report, InputError> {
             listing(&remains, &name, screen),
             remains.servers.is_empty() && remains.groups.is_empty(),
         );
-        let objection = objection(&remains, &args.cluster).await;
+        let objection = check(&remains, &args.cluster).await.inspect(|is_checked| {
+if !is_checked && !is_empty { page.line("No cluster answers at KUBECONFIG, so nothing shows whether they are in use."); }
+}).err();
         if let Some(why) = objection.as_ref().filter(|_| args.confirm.is_some()) {
             return Err(InputError::new("nothing was deleted", why));
         }
@@ -119,19 +121,27 @@ pub fn purge(args: &PurgeArgs, screen: Screen) -> Result<Report, InputError> {
     })
 }
 
-async fn objection(remains: &Remains, cluster: &ClusterArgs) -> Option<String> {
+/// Why they must not be deleted, or else whether there was a cluster to ask.
+async fn check(remains: &Remains, cluster: &ClusterArgs) -> Result<bool, String> {
     let uids: BTreeSet<_> =
         remains.servers.iter().map(|it| it.cluster_uid().unwrap_or(NO_UID)).collect();
     if uids.len() > 1 {
-        return Some(format!(
+        return Err(format!(
             "they may be of several clusters, so choose with --cluster-uid from {}",
             some_of(uids)
         ));
     }
-    let read = async {
-        cluster::list(&cluster.connect().await.ok()?, &[Kind::Node, Kind::NodeClaim]).await.ok()
+    let unread = |error| {
+        format!(
+            "cannot tell whether they are in use, unless you set KUBECONFIG=/dev/null to do without: {error}"
+        )
     };
-    let objects = tokio::time::timeout(CLUSTER_PATIENCE, read).await.ok()??;
+    let Some(client) = cluster.connect_if_any().await.map_err(unread)? else { return Ok(false) };
+    match tokio::time::timeout(CLUSTER_PATIENCE, client.apiserver_version()).await {
+        Err(_) | Ok(Err(kube::Error::Service(_) | kube::Error::HyperError(_))) => return Ok(false),
+        Ok(_) => {}
+    }
+    let objects = cluster::list(&client, &[Kind::Node, Kind::NodeClaim]).await.map_err(unread)?;
     let ids = objects.iter().map(crate::objects::Object::value);
     let ids: BTreeSet<_> = ids
         .filter_map(|it| {
@@ -147,7 +157,13 @@ async fn objection(remains: &Remains, cluster: &ClusterArgs) -> Option<String> {
         .filter(|it| ids.contains(&it.provider_id()))
         .map(|it| &it.0.name)
         .collect();
-    (!used.is_empty()).then(|| format!("the cluster of KUBECONFIG still uses {}, so delete its NodePools first, or the cluster", some_of(used)))
+    if used.is_empty() {
+        return Ok(true);
+    }
+    Err(format!(
+        "the cluster of KUBECONFIG still uses {}, so delete its NodePools first, or the cluster",
+        some_of(used)
+    ))
 }
 
 fn listing(remains: &Remains, name: &str, screen: Screen) -> Page {

@@ -353,7 +353,9 @@ impl Drop for Cluster {
             let mut requests = self.sandbox.control_plane().audited_requests().unwrap();
             assert!(!requests.is_empty(), "the audit log does not show the operator");
             requests.retain(|it| {
-                it.status == 403 && !self.forbidden.iter().any(|path| it.uri.contains(path))
+                it.user.ends_with(release::ACCOUNT)
+                    && it.status == 403
+                    && !self.forbidden.iter().any(|path| it.uri.contains(path))
             });
             assert_eq!(requests, []);
         }

@@ -93,6 +93,7 @@ fn fixed(name: &str, server_type: &str) -> String {
         "disruption: {consolidateAfter: Never, budgets: [{nodes: '100%'}]}",
         &only(server_type),
     )
+    .replace("template: {", "template: {metadata: {annotations: {team: a}}, ")
 }
 
 fn app(name: &str, replicas: u32) -> String {
@@ -167,6 +168,14 @@ async fn a_preview_names_the_nodes_that_are_then_replaced_and_nothing_that_looks
 
     let purge = format!("purge --confirm {}", testkit::CLUSTER_NAME);
     visitor.run(&purge).await.has(2, &["nothing was deleted", "still uses"]);
+    visitor.run(&format!("{purge} --context typo")).await.has(2, &["cannot tell whether"]);
+    cluster.kubectl("delete clusterrolebinding visitor").await?;
+    let is_refused = async || {
+        let run = visitor.run(&purge).await;
+        ensure!(run.status == 2 && run.stderr.contains("forbidden"), "{}", run.stderr);
+        Ok(())
+    };
+    cluster.until("purge cannot read the cluster", is_refused).await?;
     visitor.assert_only_read(":visitor");
     Ok(())
 }
@@ -256,9 +265,11 @@ async fn purge(visitor: &Visitor<'_>) -> Result<()> {
     purge("yes").await.has(2, &["must repeat the cluster's name"]);
     purge("staging").await.has(2, &["several clusters", "5e77, 9c1f02aa"]);
     visitor.assert_only_read(":visitor");
-    purge("staging --cluster-uid 9c1f02aa")
-        .await
-        .has(1, &["default-t7m5d: it has delete protection"]);
+    let mut without_cluster =
+        visitor.command("purge --cluster-name staging --confirm staging --cluster-uid 9c1f");
+    let run =
+        spawn_blocking(move || Run::of(without_cluster.env("KUBECONFIG", "/dev/null"))).await?;
+    run.has(1, &["No cluster answers", "default-t7m5d: it has delete protection"]);
     let left: Vec<_> = hetzner.servers().into_iter().map(|server| server.name).collect();
     assert_eq!(left, ["default-t7m5d", "neighbour", "namesake", "worker-1", "worker-2"]);
     assert_eq!(hetzner.placement_groups(), []);

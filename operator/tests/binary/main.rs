@@ -22,6 +22,7 @@ mod metrics;
 mod ownership;
 mod placement;
 mod plan;
+mod preview;
 mod process;
 mod provisioning;
 mod quotas;

@@ -36,6 +36,7 @@ fn a_folder_or_standard_input_will_do_and_a_missing_pool_is_assumed() {
     let run = write("values.yaml", "replicas: 3");
     run.has(0, &[&expected.stdout, "no Kubernetes object in", "values.yaml"]);
     write("kustomization.yaml", "replicas: [{name: web, count: 9}]").has(2, &["kubectl kustomize"]);
+    write("kustomization.yaml", "resources: [../base]").has(2, &["its resources would be missed"]);
     write("Chart.yaml", "name: web").has(2, &["helm template"]);
 }
 
@@ -77,7 +78,10 @@ fn autoscalers_cron_jobs_and_nodes_change_how_many_pods_need_a_server() {
 }
 
 #[test]
-fn an_empty_file_and_a_field_in_the_wrong_place_are_pointed_out() {
+fn what_is_passed_over_is_pointed_out() {
+    let rollout = deployment("web", 1, "1", "")
+        .replace("apps/v1, kind: Deployment", "argoproj.io/v1alpha1, kind: Rollout");
+    plan_on(rollout, &[]).has(0, &["cannot count the pods of these kinds: Rollout"]);
     plan_on("", &["examples/shop.yaml"]).has(0, &["found no object"]);
     plan_on(deployment("web", 1, "1", "replicas: 3"), &[])
         .has(0, &["check their indentation: spec.template.spec.replicas in Deployment web"]);
@@ -244,4 +248,19 @@ fn bad_input_exits_with_2_and_names_the_object_and_the_field() {
     let huge = file("");
     huge.as_file().set_len(1 << 30).unwrap();
     plan(&["-f", huge.path().to_str().unwrap()]).has(2, &["larger than 900 MiB"]);
+}
+
+#[test]
+fn a_pod_that_an_api_server_has_accepted_does_not_spoil_a_dump() {
+    let term = "{matchExpressions: [{key: a, operator: Gt, values: [x]}]}";
+    let odd = deployment(
+        "odd",
+        1,
+        "1",
+        &format!(
+            "affinity: {{nodeAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: {{nodeSelectorTerms: [{term}]}}}}}}"
+        ),
+    );
+    let dump = joined(&[&one_pod(), &odd.replace("name: odd", "name: odd, uid: a")]);
+    plan_on(dump, &[]).has(1, &["1 server for 1 pod", "default/odd (1 pod)"]);
 }

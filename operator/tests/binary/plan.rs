@@ -79,29 +79,6 @@ fn what_is_supposed_to_be_sold_out_is_not_bought() {
 }
 
 #[test]
-fn a_snapshot_takes_a_change_as_its_cluster_would() {
-    let with = |change: &str| plan_on(change, &["examples/cluster.snapshot", "-o", "json"]).json();
-    let scaled = with(&deployment("web", 40, "900m", ""));
-    assert!(scaled["hourlyCost"].as_f64() > scaled["hourlyCostWithoutChange"].as_f64());
-    let pods = scaled["nodes"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .flat_map(|node| node["pods"].as_array().unwrap());
-    assert_eq!(pods.map(|it| it["count"].as_u64().unwrap()).sum::<u64>(), 40);
-
-    let gone = with(&deployment("web", 0, "900m", ""));
-    assert_eq!(
-        (&gone["nodes"], &gone["podsMoved"], &gone["removed"][0]["status"]),
-        (&json!([]), &json!(0), &json!("Empty"))
-    );
-    let replay = || plan(&["-f", "examples/cluster.snapshot", "-o", "json"]).stdout;
-    assert_eq!([replay(), replay()], [replay(), replay()]);
-    plan(&["--cluster", "-f", "examples/cluster.snapshot"])
-        .has(2, &["takes the place of --cluster"]);
-}
-
-#[test]
 fn each_command_has_examples_and_completes_in_a_shell() {
     let script = Run::of(&mut command(&["completions", "bash"]));
     for name in ["plan", "explain", "top", "snapshot", "doctor", "purge"] {

@@ -1,19 +1,18 @@
 //! A cluster's objects as the operator would see them, with or without a change.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use controllers::{Listed, Member, Settings, Survey, Surveyed};
 use hcloud_provider::{PriceList, ReadOnlyProvider, ZoneLabel};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Node, Pod};
+use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use karpenter_types::conditions;
 use karpenter_types::names::condition::DRIFTED;
 use kube::ResourceExt;
 use nodeclass_types::HCloudNodeClass;
-use planner::{Phase, PodShape, Policy, Snapshot};
-use scheduling_requirements::{Labels, labels};
+use planner::{Phase, Policy, Snapshot};
 
 use super::assumed::{self, Adoption};
 use crate::InputError;
@@ -28,14 +27,12 @@ pub(crate) struct Fleet {
     pub taken_at: Timestamp,
 }
 
-/// Manifests that are supposed to be applied. Their classes have the status that they would get.
-pub(crate) struct Change(pub Manifests);
-
 impl Fleet {
+    /// The classes of a `change` need the status that they would get.
     pub(crate) async fn new(
         objects: &[Object],
         (prices, zone_label, policy): (&Arc<PriceList>, ZoneLabel, Policy),
-        mut change: Option<Change>,
+        change: Option<Manifests>,
         warnings: &mut Warnings,
     ) -> Result<Self, InputError> {
         let of = |kind| objects.iter().filter(move |object| object.id.kind == kind);
@@ -54,7 +51,7 @@ impl Fleet {
         classes.extend(adoption.as_ref().map(|it| it.class.clone()));
 
         let mut provider = ReadOnlyProvider::new(Arc::clone(prices), &classes, zone_label);
-        change.iter().flat_map(|it| &it.0.classes).for_each(|(_, class)| provider.edit(class));
+        change.iter().flat_map(|it| &it.classes).for_each(|(_, class)| provider.edit(class));
         let mut settings = Settings { policy, ..Settings::default() };
         // Before a take-over, the question is what comes after its grace.
         if !of(Kind::NodePool).any(|pool| pool.json().contains("/taken-over-at\"")) {
@@ -63,17 +60,14 @@ impl Fleet {
         let mut survey = Survey::new(Arc::new(provider), &settings);
 
         let edited_pools: Vec<_> =
-            change.iter().flat_map(|it| &it.0.pools).map(|(_, pool)| pool.clone()).collect();
+            change.iter().flat_map(|it| &it.pools).map(|(_, pool)| pool.clone()).collect();
         if let Some(Adoption { pools, claims, .. }) = adoption {
             warnings.add("the cluster has no NodePool, so its workers are taken to be in pools that allow every type in their locations");
             for mut pool in pools {
                 // The user's own pools are to buy whatever is bought.
-                pool.spec.limits.extend(edited_pools.first().map(|_| {
-                    (
-                        "nodes".to_owned(),
-                        k8s_openapi::apimachinery::pkg::api::resource::Quantity("0".to_owned()),
-                    )
-                }));
+                pool.spec.limits.extend(
+                    edited_pools.first().map(|_| ("nodes".to_owned(), Quantity("0".to_owned()))),
+                );
                 survey.add(Listed::NodePool(pool));
             }
             for claim in claims {
@@ -83,17 +77,11 @@ impl Fleet {
         for pool in edited_pools {
             survey.edit(pool);
         }
-        let node_labels: HashMap<_, _> =
-            nodes.iter().map(|node| (node.name_any(), labels(node.labels()))).collect();
         for node in nodes {
             survey.add(Listed::Node(node));
         }
         for object in objects {
-            let listed = listed(object)?;
-            let survives = |listed: &Listed| {
-                change.as_mut().is_none_or(|it| it.spares(object, listed, &node_labels))
-            };
-            listed.filter(survives).into_iter().for_each(|listed| survey.add(listed));
+            listed(object)?.into_iter().for_each(|listed| survey.add(listed));
         }
 
         let Surveyed { mut snapshot, objects: members } = survey.finish().await;
@@ -115,7 +103,7 @@ impl Fleet {
             );
             (node.price, node.billed_since) = (bill.map(|it| it.price), created);
         }
-        if let Some(Change(manifests)) = change {
+        if let Some(manifests) = change {
             snapshot.pending.extend(manifests.pending());
             snapshot.daemon_sets.extend(manifests.daemon_sets.into_values());
             snapshot.namespaces.extend(manifests.namespaces);
@@ -147,36 +135,6 @@ impl Fleet {
             conditions::find(&status.conditions, DRIFTED).filter(|it| it.status == "True")?;
         Some((&drifted.reason, &drifted.message))
     }
-}
-
-impl Change {
-    /// Whether an object of the cluster is still there afterwards.
-    fn spares(
-        &mut self,
-        object: &Object,
-        listed: &Listed,
-        node_labels: &HashMap<String, Labels>,
-    ) -> bool {
-        let mut ids = object.owners.iter().chain([&object.id]);
-        match (listed, ids.find(|id| self.0.has_workload(id))) {
-            (Listed::DaemonSet(_), _) => !self.0.daemon_sets.contains_key(&object.id),
-            (Listed::Pod(pod), Some(owner)) => {
-                // One that waits is asked for again by its manifest.
-                let node =
-                    pod.spec.as_ref().and_then(|spec| node_labels.get(spec.node_name.as_ref()?));
-                let shape = node.and_then(|_| running_shape(pod));
-                shape.is_some_and(|shape| self.0.keeps(owner, &object.id.name, &shape, node))
-            }
-            _ => true,
-        }
-    }
-}
-
-fn running_shape(pod: &Pod) -> Option<PodShape> {
-    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
-    let is_live =
-        pod.metadata.deletion_timestamp.is_none() && !matches!(phase, Some("Succeeded" | "Failed"));
-    PodShape::new("", &Labels::new(), pod.spec.as_ref().filter(|_| is_live)?, None).ok()
 }
 
 fn listed(object: &Object) -> Result<Option<Listed>, InputError> {

@@ -1,6 +1,7 @@
 //! A cluster as the commands get at it: live and read-only, or from a snapshot.
 
 mod assumed;
+mod change;
 mod fleet;
 mod watcher;
 
@@ -10,14 +11,15 @@ use std::time::Duration;
 use clap::builder::BoolishValueParser;
 use hcloud_provider::{TARIFF, without_user_data};
 use jiff::Timestamp;
-use kube::config::KubeConfigOptions;
+use kube::config::{KubeConfigOptions, KubeconfigError};
 use kube::{Client, Config};
 use planner::DisruptionPolicy;
 use serde_json::json;
 
 pub(crate) use self::assumed::{assumed_class, assumed_pool};
-pub(crate) use self::fleet::{Change, Fleet};
-pub(crate) use self::watcher::{ADMISSION, WATCHED, Watcher};
+pub(crate) use self::change::Change;
+pub(crate) use self::fleet::Fleet;
+pub(crate) use self::watcher::{FOR_CHANGES, WATCHED, Watcher};
 use crate::command::block_on;
 use crate::objects::{self, Kind, Object};
 use crate::text::Warnings;
@@ -34,25 +36,53 @@ pub struct ClusterArgs {
 }
 
 impl ClusterArgs {
-    pub(crate) async fn connect(&self) -> Result<Client, InputError> {
-        let failed = |error: &dyn std::fmt::Display| {
-            InputError::new("found no cluster, so check KUBECONFIG and --context", error)
-        };
-        let mut config = match &self.context {
-            None => Config::infer().await.map_err(|error| failed(&error))?,
-            context => {
-                let options =
-                    KubeConfigOptions { context: context.clone(), ..KubeConfigOptions::default() };
-                Config::from_kubeconfig(&options).await.map_err(|error| failed(&error))?
+    /// `None` if there is no kubeconfig, and no context is asked for.
+    pub(crate) async fn connect_if_any(&self) -> Result<Option<Client>, InputError> {
+        let options =
+            KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let unusable =
+            |problem: &dyn std::fmt::Display| InputError::new("cannot use the kubeconfig", problem);
+        let mut config = match Config::from_kubeconfig(&options).await {
+            Ok(config) => config,
+            // The parser would quote the lines around a token.
+            Err(KubeconfigError::Parse(_)) => {
+                return Err(unusable(&"it is malformed, and `kubectl config view` says where"));
             }
+            Err(
+                KubeconfigError::FindPath
+                | KubeconfigError::ReadConfig(..)
+                | KubeconfigError::CurrentContextNotSet,
+            ) if self.context.is_none() => {
+                let Ok(config) = Config::incluster() else { return Ok(None) };
+                config
+            }
+            Err(error) => return Err(unusable(&error)),
         };
         config.connect_timeout = Some(CONNECT_TIMEOUT);
-        Client::try_from(config).map_err(|error| failed(&error))
+        Client::try_from(config).map(Some).map_err(|error| unusable(&describe(&error)))
     }
 
-    /// Everything that planning reads.
-    pub(crate) async fn list(&self) -> Result<Vec<Object>, InputError> {
-        list(&self.connect().await?, &[&WATCHED[..], &ADMISSION].concat()).await
+    pub(crate) async fn connect(&self) -> Result<Client, InputError> {
+        let missing = || {
+            InputError::new("found no cluster", "point KUBECONFIG at a file with a current context")
+        };
+        self.connect_if_any().await?.ok_or_else(missing)
+    }
+
+    /// All that a preview of a change reads, after a marker with the time and the context's namespace.
+    pub(crate) async fn snapshot(&self) -> Result<Vec<Object>, InputError> {
+        let client = self.connect().await?;
+        let marker = json!({
+            "apiVersion": Kind::Snapshot.api_version(),
+            "kind": "Snapshot",
+            "metadata": {"name": "cluster"},
+            "takenAt": format!("{:.0}", Timestamp::now()),
+            "takenBy": env!("CARGO_PKG_VERSION"),
+            "defaultNamespace": client.default_namespace(),
+        });
+        let mut objects = list(&client, &[&WATCHED[..], &FOR_CHANGES].concat()).await?;
+        objects.insert(0, Object::new(Kind::Snapshot, &marker, "the cluster".into()));
+        Ok(objects)
     }
 }
 
@@ -63,8 +93,11 @@ pub(crate) async fn list(client: &Client, kinds: &[Kind]) -> Result<Vec<Object>,
 
 /// The API server's own words, or else the root of the matter.
 pub(crate) fn describe(error: &kube::Error) -> String {
-    if let kube::Error::Api(status) = error {
-        return status.message.clone();
+    match error {
+        kube::Error::Api(status) => return status.message.clone(),
+        // It would quote what a credential plugin has printed.
+        kube::Error::Auth(_) => return "its credentials do not work: try kubectl".to_owned(),
+        _ => {}
     }
     let causes = std::iter::successors(Some(error as &dyn std::error::Error), |it| it.source());
     format!("no answer from the API server: {}", causes.last().unwrap_or(error))
@@ -92,10 +125,17 @@ pub struct LookArgs {
 
 impl LookArgs {
     pub(crate) async fn objects(&self, warnings: &mut Warnings) -> Result<Vec<Object>, InputError> {
-        match &self.file {
-            Some(file) => objects::read(std::slice::from_ref(file), warnings),
-            None => self.cluster.list().await,
+        let Some(file) = &self.file else {
+            return list(&self.cluster.connect().await?, &WATCHED).await;
+        };
+        let objects = objects::read(std::slice::from_ref(file), warnings)?;
+        if !objects.iter().any(|it| matches!(it.id.kind, Kind::Snapshot | Kind::Node)) {
+            return Err(InputError::new(
+                file.display(),
+                "it is no snapshot: make one with the command snapshot",
+            ));
         }
+        Ok(objects)
     }
 
     pub(crate) fn policy(&self) -> DisruptionPolicy {
@@ -108,26 +148,21 @@ impl LookArgs {
 
 /// When `objects` were read from their cluster.
 pub(crate) fn taken_at(objects: &[Object]) -> Timestamp {
-    let marker = objects.iter().find(|object| object.id.kind == Kind::Snapshot);
-    marker
-        .and_then(|it| it.value()["takenAt"].as_str()?.parse().ok())
-        .unwrap_or_else(Timestamp::now)
+    recorded(objects, "takenAt").and_then(|it| it.parse().ok()).unwrap_or_else(Timestamp::now)
+}
+
+/// A field of the snapshot's marker among `objects`.
+pub(crate) fn recorded(objects: &[Object], field: &str) -> Option<String> {
+    let marker = objects.iter().find(|object| object.id.kind == Kind::Snapshot)?;
+    marker.value()[field].as_str().map(str::to_owned)
 }
 
 /// The cluster's state as a `List`, without Secrets, user data or anything of a container but its
 /// name, resources and ports. It only reads.
 pub fn save(args: &ClusterArgs) -> Result<Report, InputError> {
-    let marker = json!({
-        "apiVersion": Kind::Snapshot.api_version(),
-        "kind": "Snapshot",
-        "metadata": {"name": "cluster"},
-        "takenAt": format!("{:.0}", Timestamp::now()),
-        "takenBy": env!("CARGO_PKG_VERSION"),
-    });
-    let mut output =
-        format!("{{\"apiVersion\": \"v1\", \"kind\": \"List\", \"items\": [\n{marker}");
-    for object in block_on(async || args.list().await)? {
-        output.push_str(",\n");
+    let mut output = r#"{"apiVersion": "v1", "kind": "List", "items": ["#.to_owned();
+    for object in block_on(async || args.snapshot().await)? {
+        output.push_str(if object.id.kind == Kind::Snapshot { "\n" } else { ",\n" });
         if object.id.kind == Kind::HCloudNodeClass {
             output.push_str(&json!(without_user_data(object.stored()?)).to_string());
         } else {

@@ -29,8 +29,16 @@ pub(crate) const WATCHED: [Kind; 12] = [
     Kind::Pod,
     Kind::DaemonSet,
 ];
-/// What only pods that do not exist yet depend on. It is done without where it may not be read.
-pub(crate) const ADMISSION: [Kind; 2] = [Kind::LimitRange, Kind::RuntimeClass];
+/// What only a preview of a change reads. It is done without where it may not be read.
+pub(crate) const FOR_CHANGES: [Kind; 7] = [
+    Kind::LimitRange,
+    Kind::RuntimeClass,
+    Kind::HorizontalPodAutoscaler,
+    Kind::Deployment,
+    Kind::StatefulSet,
+    Kind::Job,
+    Kind::CronJob,
+];
 
 type Change = (Kind, watcher::Result<Event<DynamicObject>>);
 
@@ -123,7 +131,7 @@ impl Watcher {
             Ok(Event::Delete(listed)) => _ = self.objects.remove(&read(listed).id),
             Ok(Event::InitDone) => self.replace(kind),
             Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
-                if status.code == 404 || (status.code == 403 && ADMISSION.contains(&kind)) =>
+                if status.code == 404 || (status.code == 403 && FOR_CHANGES.contains(&kind)) =>
             {
                 self.replace(kind);
             }

@@ -6,12 +6,13 @@ mod storage;
 mod workload;
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use k8s_openapi::api::core::v1::{Namespace, Node};
 use karpenter_types::NodePool;
 use nodeclass_types::HCloudNodeClass;
-use planner::{Phase, Pod, PodGroup, PodShape, Resident, Role};
+use planner::{Phase, Pod, PodGroup, Resident, Role};
 use scheduling_requirements::{Labels, SmolStr, keys, labels};
 
 pub use self::schema::validate;
@@ -35,6 +36,8 @@ pub(crate) struct Manifests {
     workloads: Vec<Workload>,
     /// The position of each workload that has a name.
     positions: HashMap<Id, usize>,
+    /// The least and the most pods that autoscalers allow their targets.
+    ranges: HashMap<Id, [u32; 2]>,
     storage: FileStorage,
     reader: Reader,
 }
@@ -52,9 +55,9 @@ impl Manifests {
         let (makers, others): (Vec<_>, Vec<_>) =
             current.map(|(it, _)| it).partition(|it| it.id.kind.makes_pods());
         let mut manifests = Self::default();
+        manifests.storage.is_complete = !existing.is_empty();
         for object in existing.iter().filter(|object| !last.contains_key(&object.id)) {
-            manifests.storage.add(object, &mut Warnings::default())?;
-            manifests.reader.admission.add(object, &mut Warnings::default())?;
+            manifests.add_context(object, &mut Warnings::default())?;
         }
         others.iter().try_for_each(|object| manifests.add(object, warnings))?;
 
@@ -77,9 +80,6 @@ impl Manifests {
                 )));
             }
         }
-        for object in others.iter().filter(|it| it.id.kind == Kind::HorizontalPodAutoscaler) {
-            manifests.apply_autoscaler(object)?;
-        }
         for object in owned.into_iter().filter(|it| it.id.kind == Kind::Pod) {
             let top = owner_of(object).map(|owner| owner_of(owner).unwrap_or(owner));
             manifests.add_replica(object, top.map(|top| &top.id), warnings)?;
@@ -92,18 +92,35 @@ impl Manifests {
         self.workloads.iter().flat_map(|workload| workload.groups(&self.storage)).collect()
     }
 
-    /// Whether a pod that exists stays when the manifests are applied. If one of them is its
-    /// `owner`, the pod counts as one of that workload's.
-    pub(crate) fn keeps(
-        &mut self,
-        owner: &Id,
-        name: &SmolStr,
-        pod: &PodShape,
-        node: Option<&Labels>,
-    ) -> bool {
-        self.positions
-            .get(owner)
-            .is_none_or(|&position| self.workloads[position].adopt(name, pod, node))
+    /// Takes into account that the workload `id` exists, as `old` if that could be read, with these
+    /// live `pods`. Returns how many of them stay, from the first.
+    pub(crate) fn revise(&mut self, id: &Id, old: Option<&Object>, pods: &[&Object]) -> usize {
+        let Some(workload) = self.positions.get(id).map(|&it| &mut self.workloads[it]) else {
+            return pods.len();
+        };
+        let mut read = |object| self.reader.read(object, &mut Warnings::default()).ok();
+        let (old, sample) = (old.and_then(&mut read), pods.first().copied().and_then(read));
+        let running = u32::try_from(pods.len()).ok().filter(|count| *count > 0);
+        let Some(count) = old.as_ref().map(|old| old.count).or(running) else { return 0 };
+        let range = self.ranges.get(id).filter(|_| workload.count > 0 && count > 0);
+        if range.is_some() || !workload.has_count {
+            workload.count = within(range, count);
+        }
+        let Some(old) = old else { return 0 };
+        let is_alike = workload.is_placed_like(&old);
+        // What a webhook has added to the old pods, such as a sidecar, it will add to the new.
+        let added = sample.map(|it| it.pod.shape.requests.minus(&old.pod.shape.requests));
+        Arc::make_mut(&mut workload.pod.shape).requests.add(&added.unwrap_or_default());
+        if !is_alike {
+            return 0;
+        }
+        if workload.count == old.count {
+            workload.count = 0;
+            return pods.len();
+        }
+        workload.running =
+            pods.iter().take(workload.count as usize).map(|it| it.id.name.clone()).collect();
+        workload.running.len()
     }
 
     pub(crate) fn has_workload(&self, id: &Id) -> bool {
@@ -131,6 +148,14 @@ impl Manifests {
             Kind::Node => _ = self.nodes.insert(name, node(object, &object.parse(warnings)?)?),
             _ => {}
         }
+        self.add_context(object, warnings)
+    }
+
+    /// What pods depend on.
+    fn add_context(&mut self, object: &Object, warnings: &mut Warnings) -> Result<(), InputError> {
+        if object.id.kind == Kind::HorizontalPodAutoscaler {
+            self.ranges.extend(range(object)?);
+        }
         self.storage.add(object, warnings)?;
         self.reader.admission.add(object, warnings)
     }
@@ -141,7 +166,10 @@ impl Manifests {
         object: &Object,
         warnings: &mut Warnings,
     ) -> Result<u32, InputError> {
-        let workload = self.reader.read(object, warnings)?;
+        let mut workload = self.reader.read(object, warnings)?;
+        // Scaling to zero switches an autoscaler off.
+        workload.count =
+            within(self.ranges.get(&object.id).filter(|_| workload.count > 0), workload.count);
         let owner = |kind| object.owners.iter().find(|owner| owner.kind == kind);
         let daemon_set =
             owner(Kind::DaemonSet).or(Some(&object.id).filter(|it| it.kind == Kind::DaemonSet));
@@ -177,7 +205,10 @@ impl Manifests {
         let replica = self.reader.read(object, warnings)?;
         let node = replica.node.as_ref().and_then(|name| self.nodes.get(name));
         if let Some(labels) = node.filter(|_| replica.count > 0).map(|node| node.labels.clone())
-            && self.keeps(owner, &object.id.name, &replica.pod.shape, Some(&labels))
+            && self
+                .positions
+                .get(owner)
+                .is_none_or(|&it| self.workloads[it].adopt(&replica, &labels))
         {
             self.settle(
                 &replica,
@@ -205,33 +236,23 @@ impl Manifests {
         }
         true
     }
+}
 
-    /// Charts leave out `replicas` when an autoscaler sets it.
-    fn apply_autoscaler(&mut self, object: &Object) -> Result<(), InputError> {
-        let spec = &object.value()["spec"];
-        let text = |field: &str| spec["scaleTargetRef"][field].as_str().unwrap_or_default();
-        let Ok(Some(kind)) = Kind::of("apps/v1", text("kind")) else { return Ok(()) };
-        let target = Id { kind, name: text("name").into(), ..object.id.clone() };
-        let least = spec
-            .get("minReplicas")
-            .map_or(Some(1), serde_json::Value::as_u64)
-            .filter(|it| *it <= MAX_PODS);
-        let least = least.and_then(|it| u32::try_from(it).ok());
-        let least = least.ok_or_else(|| {
-            object.error(format_args!("spec.minReplicas: write a number up to {MAX_PODS}"))
-        })?;
-        let workload = self.positions.get(&target).map(|&position| &mut self.workloads[position]);
-        // Scaling to zero switches the autoscaler off.
-        if let Some(workload) = workload.filter(|workload| workload.count > 0) {
-            workload.count = workload.count.max(least);
-        }
-        let pods: u64 = self.workloads.iter().map(|workload| u64::from(workload.count)).sum();
-        if pods > MAX_PODS {
-            Err(object.error(format_args!("this makes more than {MAX_PODS} pods")))
-        } else {
-            Ok(())
-        }
-    }
+/// An autoscaler's target, and the least and the most pods that it allows.
+fn range(object: &Object) -> Result<Option<(Id, [u32; 2])>, InputError> {
+    let spec = &object.value()["spec"];
+    let text = |field: &str| spec["scaleTargetRef"][field].as_str().unwrap_or_default();
+    let Ok(Some(kind)) = Kind::of("apps/v1", text("kind")) else { return Ok(None) };
+    let count = |field, default| {
+        let count = spec.get(field).map_or(Some(default), |it| it.as_u64()?.try_into().ok());
+        count.ok_or_else(|| object.error(format_args!("spec.{field}: write a whole number")))
+    };
+    let target = Id { kind, name: text("name").into(), ..object.id.clone() };
+    Ok(Some((target, [count("minReplicas", 1)?, count("maxReplicas", u32::MAX)?])))
+}
+
+fn within(range: Option<&[u32; 2]>, count: u32) -> u32 {
+    range.map_or(count, |[least, most]| count.min(*most).max(*least))
 }
 
 fn node(object: &Object, listed: &Node) -> Result<planner::Node, InputError> {

@@ -24,6 +24,8 @@ pub(super) struct FileStorage {
     volumes: HashMap<String, Arc<PersistentVolume>>,
     classes: HashMap<String, Arc<StorageClass>>,
     default_class: Option<String>,
+    /// Whether it has all of a cluster's, so that a class that is missing here does not exist.
+    pub is_complete: bool,
 }
 
 /// The storage as one pod sees it: claims that do not exist yet are made from its templates.
@@ -93,6 +95,7 @@ impl Storage for WithTemplates<'_> {
             volume_binding_mode: Some("WaitForFirstConsumer".to_owned()),
             ..StorageClass::default()
         };
-        Some(self.storage.classes.get(name).cloned().unwrap_or_else(|| Arc::new(hetzners())))
+        let assumed = || (!self.storage.is_complete).then(|| Arc::new(hetzners()));
+        self.storage.classes.get(name).cloned().or_else(assumed)
     }
 }

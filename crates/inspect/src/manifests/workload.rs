@@ -22,6 +22,8 @@ pub(super) struct Workload {
     pub id: Id,
     pub pod: Pod,
     pub count: u32,
+    /// False if the count is only the default, as in a chart that leaves it to an autoscaler.
+    pub has_count: bool,
     /// The Node that a Pod is bound to.
     pub node: Option<SmolStr>,
     /// The names of its pods that run already, and so are not counted.
@@ -58,6 +60,7 @@ impl Reader {
         } else {
             "spec.replicas"
         };
+        let has_count = count.is_some();
         let count = u32::try_from(count.unwrap_or(1))
             .map_err(|_| object.error(format_args!("{count_field} must not be negative")))?;
 
@@ -67,8 +70,12 @@ impl Reader {
             labels.insert("pod-template-hash".into(), id.name.clone());
         }
         self.admission.admit(&id.namespace, &mut spec);
-        let mut shape = PodShape::new(&id.namespace, &labels, &spec, status.as_ref())
-            .map_err(|error| object.error(format_args!("{field}.{error}")))?;
+        let mut shape = match PodShape::new(&id.namespace, &labels, &spec, status.as_ref()) {
+            Ok(shape) => shape,
+            // One that an API server has accepted is no slip of the pen, and must not spoil a dump.
+            Err(error) if object.is_stored() => PodShape::invalid(error, &spec),
+            Err(error) => return Err(object.error(format_args!("{field}.{error}"))),
+        };
         if object.owners.iter().any(|owner| owner.kind == Kind::DaemonSet) {
             for term in &mut shape.required {
                 let others = term.iter().filter(|(key, _)| *key != NODE_NAME_FIELD);
@@ -95,6 +102,7 @@ impl Reader {
                 shape: share(&mut self.shapes, shape),
             },
             count,
+            has_count,
             node: spec.node_name.as_deref().filter(|_| id.kind == Kind::Pod).map(Into::into),
             running: HashSet::new(),
             claims: claim_names("", &spec),
@@ -174,14 +182,18 @@ fn wanted(object: &Object, warnings: &mut Warnings) -> Result<Wanted, InputError
 }
 
 impl Workload {
-    /// Counts the pod `name` as one of its own, if it needs one more and that pod on a node with
-    /// these labels will do. Admission may have added to what the template requests.
-    pub(super) fn adopt(&mut self, name: &SmolStr, pod: &PodShape, node: Option<&Labels>) -> bool {
+    /// Counts `replica` as one of its own, if it needs one more and that pod on a node with these
+    /// labels will do. Admission may have added to what the template requests.
+    pub(super) fn adopt(&mut self, replica: &Self, node: &Labels) -> bool {
         let wanted = &self.pod.shape;
         self.running.len() < self.count as usize
-            && wanted.requests.fits_in(&pod.requests)
-            && node.is_none_or(|labels| wanted.may_run_on(labels, &[]))
-            && self.running.insert(name.clone())
+            && wanted.requests.fits_in(&replica.pod.shape.requests)
+            && wanted.may_run_on(node, &[])
+            && self.running.insert(replica.id.name.clone())
+    }
+
+    pub(super) fn is_placed_like(&self, other: &Self) -> bool {
+        self.pod.shape == other.pod.shape && self.claims == other.claims
     }
 
     /// Its pods that do not run yet. Those of a StatefulSet differ where their volumes exist already.

@@ -5,6 +5,7 @@ mod kind;
 mod stream;
 mod trim;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -50,6 +51,8 @@ pub(crate) struct Object {
     pub id: Id,
     /// False if it has only a `generateName`.
     pub is_named: bool,
+    /// Whether the namespace in its id is only the default.
+    pub lacks_namespace: bool,
     /// Nearest first, as far as the object itself shows them.
     pub owners: Vec<Id>,
     /// A file, or the cluster.
@@ -70,6 +73,8 @@ struct Found {
     seen: usize,
     /// The files that have something other than Kubernetes objects.
     strays: Vec<Arc<str>>,
+    /// The kinds that have a pod template, but that we do not know.
+    uncounted: BTreeSet<String>,
 }
 
 /// The objects of the kinds that matter in these files and folders, in their order.
@@ -93,6 +98,7 @@ pub(crate) fn read(paths: &[PathBuf], warnings: &mut Warnings) -> Result<Vec<Obj
     }
     found.strays.dedup();
     warnings.list("passed over what is no Kubernetes object in", &found.strays);
+    warnings.list("cannot count the pods of these kinds", &found.uncounted);
     Ok(found.objects)
 }
 
@@ -111,10 +117,12 @@ impl Found {
             let items = if let Value::Array(items) = items { items } else { Vec::new() };
             return items.into_iter().try_for_each(|item| self.add(item));
         }
-        let is_kustomization = kind == "Kustomization" || self.file.ends_with("kustomization.yaml");
+        let name = Path::new(&*self.file).file_stem();
+        let is_kustomization =
+            kind == "Kustomization" || name.is_some_and(|it| it == "kustomization");
         if self.is_in_folder
-            && let Some(edit) =
-                KUSTOMIZE_EDITS.iter().find(|it| is_kustomization && value.get(it).is_some())
+            && is_kustomization
+            && let Some(edit) = kustomize_edit(&value)
         {
             return Err(format!(
                 "its {edit} would be missed: pipe the output of `kubectl kustomize` to `plan -f -`"
@@ -138,6 +146,9 @@ impl Found {
         let Some(kind) =
             Kind::of(api_version, kind).map_err(|it| format!("document {document}: {it}"))?
         else {
+            if value.pointer("/spec/template/spec/containers").is_some() {
+                self.uncounted.insert(kind.to_owned());
+            }
             return Ok(());
         };
         trim::drop_bulk(kind, &mut value);
@@ -151,6 +162,18 @@ impl Found {
         }
         Ok(())
     }
+}
+
+/// What makes a kustomization differ from the files in its folder.
+fn kustomize_edit(value: &Value) -> Option<&'static str> {
+    let is_elsewhere = |path: &str| {
+        path.starts_with('/') || ["..", ":", "github.com"].iter().any(|it| path.contains(it))
+    };
+    let reaches_out = |field: &&str| {
+        value[field].as_array().into_iter().flatten().filter_map(Value::as_str).any(is_elsewhere)
+    };
+    let edit = KUSTOMIZE_EDITS.into_iter().find(|field| value.get(field).is_some());
+    edit.or_else(|| ["resources", "bases"].into_iter().find(reaches_out))
 }
 
 impl Object {
@@ -175,6 +198,7 @@ impl Object {
         Self {
             id: id(kind, text("name").or(text("generateName")).unwrap_or_default()),
             is_named: text("name").is_some(),
+            lacks_namespace: kind.is_namespaced() && text("namespace").is_none(),
             owners,
             source,
             document: 0,
@@ -182,9 +206,28 @@ impl Object {
         }
     }
 
+    /// Puts it in `namespace` if it names none.
+    pub(crate) fn default_to(&mut self, namespace: &str) {
+        for id in self.owners.iter_mut().chain([&mut self.id]).filter(|_| self.lacks_namespace) {
+            id.namespace = namespace.into();
+        }
+    }
+
+    /// A copy with the same id.
+    pub(crate) fn edited(&self, edit: impl FnOnce(&mut Value)) -> Self {
+        let mut value = self.value();
+        edit(&mut value);
+        Self { json: value.to_string().into(), ..self.clone() }
+    }
+
     /// Whether it is of the same document as `other`, as the items of a list are.
     pub(crate) fn is_beside(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.source, &other.source) && self.document == other.document
+    }
+
+    /// Whether it has come from an API server.
+    pub(crate) fn is_stored(&self) -> bool {
+        self.value()["metadata"]["uid"].is_string()
     }
 
     pub(crate) fn json(&self) -> &str {

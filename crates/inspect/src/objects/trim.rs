@@ -40,6 +40,7 @@ static NEEDED: LazyLock<Value> = LazyLock::new(|| {
         "nodeName": true, "nodeSelector": true, "affinity": true, "tolerations": true,
         "topologySpreadConstraints": true, "hostNetwork": true, "priority": true, "priorityClassName": true,
         "schedulerName": true, "schedulingGates": true, "resourceClaims": true, "os": true,
+        "runtimeClassName": true,
         "volumes": {"name": true, "persistentVolumeClaim": true, "ephemeral": {}},
     });
     let resized =
@@ -47,12 +48,18 @@ static NEEDED: LazyLock<Value> = LazyLock::new(|| {
     let condition =
         json!({"type": true, "status": true, "reason": true, "lastTransitionTime": true});
     let explained = json!({"type": true, "status": true, "reason": true, "lastTransitionTime": true, "message": true});
+    let template = json!({"metadata": {"labels": true, "annotations": true}, "spec": pod});
     json!({
+        "Deployment": {"spec": {"replicas": true, "template": template}},
+        "StatefulSet": {"spec": {"replicas": true, "template": template}},
+        "Job": {},
+        "CronJob": {},
+        "HorizontalPodAutoscaler": {"spec": {"scaleTargetRef": true, "minReplicas": true, "maxReplicas": true}},
         "Pod": {"spec": pod, "status": {
             "phase": true, "startTime": true, "nominatedNodeName": true, "conditions": explained,
             "containerStatuses": resized, "initContainerStatuses": resized,
         }},
-        "DaemonSet": {"spec": {"template": {"metadata": {"labels": true}, "spec": pod}}},
+        "DaemonSet": {"spec": {"template": template}},
         "Node": {
             "spec": {"providerID": true, "taints": true, "unschedulable": true},
             "status": {"capacity": true, "allocatable": true, "conditions": condition, "addresses": true},
@@ -103,6 +110,11 @@ pub(crate) fn shareable(kind: Kind, object: &mut Value) {
     });
     keep(object, &needed);
     trim_metadata(object);
+    object
+        .pointer_mut(kind.template())
+        .filter(|_| kind.makes_pods())
+        .into_iter()
+        .for_each(trim_metadata);
     (object["apiVersion"], object["kind"]) = (kind.api_version().into(), kind.to_string().into());
 }
 

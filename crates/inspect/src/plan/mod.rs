@@ -12,9 +12,10 @@ use hcloud_provider::{ZoneLabel, vocabulary};
 use planner::{ASSUMED_MEMORY, MinValuesPolicy, PodGroup, Policy, PreferencePolicy, Snapshot};
 
 pub(crate) use self::outlook::Outlook;
+use crate::cluster::recorded;
 use crate::command::block_on;
 use crate::manifests::Manifests;
-use crate::objects::{self, Kind};
+use crate::objects::{self, Kind, Object};
 use crate::text::{Screen, Warnings};
 use crate::{ClusterArgs, Format, InputError, PriceArgs, Report};
 
@@ -32,7 +33,10 @@ pub struct PlanArgs {
     /// Read the cluster of KUBECONFIG, and take the files as a change to it. Nothing is written
     #[arg(long)]
     pub cluster: bool,
-    /// Which one.
+    /// The namespace of manifests that name none [default: that of the context, or default]
+    #[arg(short, long, value_name = "NAME")]
+    pub namespace: Option<String>,
+    /// Which cluster.
     #[command(flatten)]
     pub connection: ClusterArgs,
     /// The prices.
@@ -63,6 +67,16 @@ impl PlanArgs {
         Policy { preferences: self.preference_policy, min_values: self.min_values_policy }
     }
 
+    fn set_namespace(&self, objects: &mut [Object], cluster: &[Object]) {
+        if let Some(namespace) =
+            self.namespace.clone().or_else(|| recorded(cluster, "defaultNamespace"))
+        {
+            for object in objects {
+                object.default_to(&namespace);
+            }
+        }
+    }
+
     /// The cap on the servers of the pools, when there are `others` too.
     fn quota(&self, pending: &[PodGroup], others: usize) -> Option<Quota> {
         let is_huge = pod_count(pending) > MAX_SERVERS.into();
@@ -81,6 +95,9 @@ impl PlanArgs {
 
 /// Plans for the files, the cluster or both. It contacts only what `args` asks for, and writes nothing.
 pub fn plan(args: &PlanArgs) -> Result<Report, InputError> {
+    if args.connection.context.is_some() && !args.cluster {
+        return Err(InputError::new("--context", "add --cluster to read that cluster"));
+    }
     block_on(async || {
         let mut warnings = Warnings::default();
         let mut objects = if args.files.is_empty() {
@@ -90,22 +107,20 @@ pub fn plan(args: &PlanArgs) -> Result<Report, InputError> {
         };
         let prices = args.prices.load(&mut warnings).await?;
         let saved = objects.iter().find(|object| object.id.kind == Kind::Snapshot).cloned();
-        let cluster = match saved {
+        let cluster: Vec<_> = match saved {
             Some(marker) if args.cluster => {
                 return Err(marker.error("a snapshot takes the place of --cluster: leave that out"));
             }
             Some(marker) => objects.extract_if(.., |object| object.is_beside(&marker)).collect(),
-            None if args.cluster => args.connection.list().await?,
-            None => {
-                return empty::plan(
-                    args,
-                    &Manifests::new(&objects, &[], &mut warnings)?,
-                    &prices,
-                    warnings,
-                );
-            }
+            None if args.cluster => args.connection.snapshot().await?,
+            None => Vec::new(),
         };
-        preview::plan(args, &cluster, &objects, &prices, warnings).await
+        args.set_namespace(&mut objects, &cluster);
+        if cluster.is_empty() {
+            let manifests = Manifests::new(&objects, &[], &mut warnings)?;
+            return empty::plan(args, &manifests, &prices, warnings);
+        }
+        Box::pin(preview::plan(args, &cluster, &objects, &prices, warnings)).await
     })
 }
 
@@ -113,7 +128,9 @@ pub fn plan(args: &PlanArgs) -> Result<Report, InputError> {
 pub fn snapshot(args: &PlanArgs) -> Result<Snapshot, InputError> {
     block_on(async || {
         let warnings = &mut Warnings::default();
-        let manifests = Manifests::new(&objects::read(&args.files, warnings)?, &[], warnings)?;
+        let mut objects = objects::read(&args.files, warnings)?;
+        args.set_namespace(&mut objects, &[]);
+        let manifests = Manifests::new(&objects, &[], warnings)?;
         empty::snapshot(args, &manifests, &args.prices.load(warnings).await?.list, warnings)
     })
 }

@@ -40,8 +40,18 @@ impl Outlook {
         })
     }
 
+    /// Whether the node would be removed, or is being deleted already.
+    pub(crate) fn is_going(&self, position: usize) -> bool {
+        let has_gone = |nodes: &[planner::Node]| nodes[position].phase == Phase::Abandoned;
+        has_gone(&self.forecast.nodes) && !has_gone(&self.fleet.snapshot.nodes)
+    }
+
+    pub(crate) fn going(&self) -> impl Iterator<Item = usize> {
+        (0..self.today.len()).filter(|&position| self.is_going(position))
+    }
+
     pub(crate) fn pods_moved(&self) -> usize {
-        self.removed().map(|(position, _)| self.today[position].pods).sum()
+        self.going().map(|position| self.today[position].pods).sum()
     }
 
     pub(crate) fn bought(&self) -> &[planner::Node] {

@@ -13,7 +13,6 @@ use super::answer::{Answer, Pods, Purchase, Unplaced};
 use super::{Outlook, PlanArgs};
 use crate::cluster::{Change, Fleet};
 use crate::hetzner::Prices;
-use crate::manifests::Manifests;
 use crate::objects::Object;
 use crate::servers::{self, Money, Server, total_cost};
 use crate::text::{Page, Warnings, counted, some_of};
@@ -30,8 +29,18 @@ struct Moves {
     #[serde(skip_serializing_if = "Option::is_none")]
     hourly_cost_without_change: Option<Money>,
     pods_moved: usize,
+    #[serde(flatten)]
+    restarts: Option<Restarts>,
     removed: Vec<Entry>,
     kept: Vec<Entry>,
+}
+
+/// What a change itself does to pods.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Restarts {
+    pods_stopped: usize,
+    pods_started: u64,
 }
 
 #[derive(Serialize)]
@@ -62,9 +71,9 @@ pub(super) async fn plan(
     } else {
         Some(change(cluster, files, prices, &mut warnings).await?)
     };
-    let mut look = async |change| {
+    let mut look = async |objects: &[Object], change| {
         let mut fleet = Fleet::new(
-            cluster,
+            objects,
             (&prices.list, args.zone_label, args.policy()),
             change,
             &mut warnings,
@@ -74,8 +83,12 @@ pub(super) async fn plan(
         fleet.snapshot.quotas.extend(args.quota(&fleet.snapshot.pending, others));
         Ok::<_, InputError>(Outlook::new(fleet))
     };
-    let unchanged = look(None).await?;
-    let changed = if change.is_some() { Some(look(change).await?) } else { None };
+    let (unchanged, mut changed, mut restarts) = (look(cluster, None).await?, None, None);
+    if let Some(Change { manifests, objects, pods_stopped }) = change {
+        restarts =
+            Some(Restarts { pods_stopped, pods_started: super::pod_count(&manifests.pending()) });
+        changed = Some(look(&objects, Some(manifests)).await?);
+    }
     let outlook = changed.as_ref().unwrap_or(&unchanged);
     super::warn_of_assumed_memory(&outlook.fleet.snapshot, &mut warnings);
     args.warn_of_size(outlook.afterwards.len(), &mut warnings);
@@ -83,7 +96,8 @@ pub(super) async fn plan(
         warnings.add("this shows only the first rounds of moves, and more may follow");
     }
 
-    let answer = answer(outlook, changed.as_ref().map(|_| &unchanged), prices);
+    let mut answer = answer(outlook, changed.as_ref().map(|_| &unchanged), prices);
+    answer.more.restarts = restarts;
     let text = || {
         let mut page = Page::new(args.screen);
         show(&mut page, &answer, &unchanged, outlook, prices);
@@ -98,8 +112,9 @@ async fn change(
     prices: &Prices,
     warnings: &mut Warnings,
 ) -> Result<Change, InputError> {
-    let mut manifests = Manifests::new(files, cluster, warnings)?;
-    super::check(&manifests, &prices.list)?;
+    let mut change = Change::new(cluster, files, warnings)?;
+    let manifests = &mut change.manifests;
+    super::check(manifests, &prices.list)?;
     manifests.validate()?;
     if super::pod_count(&manifests.pending()) > MAX_PODS {
         return Err(InputError::new(
@@ -107,10 +122,6 @@ async fn change(
             format_args!("it has more than {MAX_PODS} pods: plan it without the cluster"),
         ));
     }
-    warnings.list(
-        "passed over the Nodes in the files, as the cluster has its own",
-        manifests.nodes.keys(),
-    );
     for (object, class) in &mut manifests.classes {
         let original = cluster
             .iter()
@@ -134,19 +145,16 @@ async fn change(
             .try_for_each(|(_, outcome)| outcome)
             .map_err(|problem| object.error(problem))?;
     }
-    Ok(Change(manifests))
+    Ok(change)
 }
 
 fn answer(outlook: &Outlook, unchanged: Option<&Outlook>, prices: &Prices) -> Answer<Moves> {
     let (fleet, forecast) = (&outlook.fleet, &outlook.forecast);
     let anyway: Option<HashSet<_>> =
-        unchanged.map(|it| it.removed().map(|(position, _)| it.fleet.name(position)).collect());
+        unchanged.map(|it| it.going().map(|position| it.fleet.name(position)).collect());
     let entry = |(position, standing): (usize, &Standing)| {
-        let (name, server, is_removed) = (
-            fleet.name(position),
-            outlook.today[position].clone(),
-            matches!(standing, Standing::Goes(_)),
-        );
+        let (name, server, is_removed) =
+            (fleet.name(position), outlook.today[position].clone(), outlook.is_going(position));
         let is_idle = matches!(
             standing,
             Standing::Unmanaged
@@ -198,6 +206,7 @@ fn answer(outlook: &Outlook, unchanged: Option<&Outlook>, prices: &Prices) -> An
             current_hourly_cost: total_cost(&outlook.today),
             hourly_cost_without_change: unchanged.map(|it| total_cost(&it.afterwards)),
             pods_moved: outlook.pods_moved(),
+            restarts: None,
             removed,
             kept,
         },
@@ -233,6 +242,14 @@ fn show(
     }
 
     page.gap();
+    if let Some(&Restarts { pods_stopped, pods_started }) =
+        moves.restarts.as_ref().filter(|it| it.pods_stopped > 0 || it.pods_started > 0)
+    {
+        page.line(format_args!(
+            "The change itself stops {} and starts {pods_started}.",
+            counted(pods_stopped, "pod")
+        ));
+    }
     if is_still {
         page.line("No server would be bought or removed.");
     } else {
