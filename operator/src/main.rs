@@ -6,6 +6,7 @@ mod operate;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
+use std::os::fd::AsFd;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -71,10 +72,10 @@ fn parse<T: FromArgMatches>(command: clap::Command, words: impl Iterator<Item = 
 
 fn run(command: Command) -> ExitCode {
     let (output, warnings, verdict) = match command {
-        Command::Inspect(command) => match command.run(screen()) {
+        Command::Inspect(command) => match command.run(screen(&std::io::stdout())) {
             Ok(report) => (report.output.into_bytes(), report.warnings, report.verdict),
             Err(error) => {
-                eprintln!("error: {error}");
+                eprint!("{}", screen(&std::io::stderr()).remark("error: ", error));
                 return ExitCode::from(BAD_INPUT);
             }
         },
@@ -101,7 +102,7 @@ fn run(command: Command) -> ExitCode {
         return ExitCode::from(BAD_INPUT);
     }
     for warning in warnings {
-        eprintln!("warning: {warning}");
+        eprint!("{}", screen(&std::io::stderr()).remark("warning: ", warning));
     }
     match verdict {
         Verdict::AllPlaced | Verdict::Done => ExitCode::SUCCESS,
@@ -109,10 +110,9 @@ fn run(command: Command) -> ExitCode {
     }
 }
 
-fn screen() -> Screen {
-    let out = std::io::stdout();
+fn screen(out: &(impl AsFd + anstream::stream::RawStream)) -> Screen {
     Screen {
-        width: terminal_size::terminal_size_of(&out).map(|(width, _)| width.0.into()),
-        has_colour: anstream::AutoStream::choice(&out) != anstream::ColorChoice::Never,
+        width: terminal_size::terminal_size_of(out).map(|(width, _)| width.0.into()),
+        has_colour: anstream::AutoStream::choice(out) != anstream::ColorChoice::Never,
     }
 }

@@ -28,6 +28,15 @@ pub struct Screen {
     pub has_colour: bool,
 }
 
+impl Screen {
+    /// `text` after a `label` such as `warning: `, in lines that fit.
+    pub fn remark(self, label: &str, text: impl Display) -> String {
+        let mut page = Page::new(self);
+        page.labelled(&Cell::styled(DOUBTFUL, label), &Cell::new(text));
+        page.finish()
+    }
+}
+
 pub(crate) struct Page {
     screen: Screen,
     text: String,
