@@ -133,3 +133,19 @@ fn a_source_that_cannot_be_meant_is_refused_and_a_kubeconfig_is_not_quoted() {
     let run = Run::of(command(&["top"]).env("KUBECONFIG", kubeconfig.path()));
     assert!(run.stderr.contains("malformed") && !run.stderr.contains("s3cret"), "{}", run.stderr);
 }
+
+#[test]
+fn the_go_providers_nodes_are_priced_and_drift_only_with_a_change() {
+    let saved = include_str!("../go-provider/labelled.yaml");
+    let mut items: Vec<Value> = serde_saphyr::from_multiple(saved).unwrap();
+    let marker = r#"{"apiVersion": "karpenter.hetzner.cloud/v1", "kind": "Snapshot"}"#;
+    items.push(serde_json::from_str(marker).unwrap());
+    let cluster = file(json!(items).to_string());
+    let drift = |change: &str| {
+        let answer = plan_on(change, &[cluster.path().to_str().unwrap(), "-o", "json"]).json();
+        assert_eq!(answer["currentHourlyCost"], 0.0192);
+        answer["removed"][0]["drift"]["reason"].clone()
+    };
+    let edited = saved.replace("example.com/tier: ", "example.com/tier: new-");
+    assert_eq!([drift(saved), drift(&edited)], [Value::Null, json!("NodePoolDrifted")]);
+}
