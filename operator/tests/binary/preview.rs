@@ -1,8 +1,9 @@
 //! `plan` with a change, on the example snapshot: four pods of `web` on two dear nodes, and `db` on a third.
 
 use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
-use crate::cluster::deployment;
+use crate::cluster::{deployment, pool};
 use crate::command::{Run, command, file, joined, plan, plan_on};
 
 const SNAPSHOT: &str = "examples/cluster.snapshot";
@@ -39,6 +40,11 @@ fn a_workload_is_compared_with_the_one_that_runs() {
         (&[("replicas: 4", "replicas: 8")], [0, 4, 2, 2]),
         (&[("replicas: 4", "replicas: 0")], [4, 0, 0, 2]),
         (&[("900m", "50m"), ("1Gi", "64Mi")], [4, 4, 0, 2]),
+        (&[("900m", "50m"), ("replicas", "paused: true, replicas")], [0, 0, 1, 2]),
+        (
+            &[("Deployment, metadata: {name: web", "ReplicaSet, metadata: {name: web-b8f9476fd")],
+            [0, 0, 1, 2],
+        ),
         (&[("containers", apart)], [4, 4, 4, 2]),
         (&[("metadata: {labels", marked)], [0, 0, 0, 0]),
     ] {
@@ -60,7 +66,7 @@ fn an_autoscaler_keeps_the_count_within_its_range() {
     let one = web(&[("replicas: 4", "replicas: 1")]);
     assert_eq!(preview(&[&scaler("maxReplicas: 9")], &[&one])["podsStopped"], 0);
     assert_eq!(preview(&[], &[&one, &scaler("maxReplicas: 3")])["podsStopped"], 1);
-    assert_eq!(preview(&[], &[&one, &scaler("minReplicas: 6")])["podsStarted"], 2);
+    assert_eq!(preview(&[], &[&scaler("minReplicas: 6")])["podsStarted"], 2);
 }
 
 #[test]
@@ -128,6 +134,8 @@ fn a_node_that_is_being_deleted_is_listed_as_going() {
 fn a_source_that_cannot_be_meant_is_refused_and_a_kubeconfig_is_not_quoted() {
     plan(&["--cluster", "-f", SNAPSHOT]).has(2, &["takes the place of --cluster"]);
     plan(&["--context", "a", "-f", "examples/shop.yaml"]).has(2, &["add --cluster"]);
+    plan_on(pool("a", "", "").replace("name: default", "name: b"), &[SNAPSHOT])
+        .has(2, &["has no HCloudNodeClass b"]);
     Run::of(&mut command(&["top", "-f", "examples/shop.yaml"])).has(2, &["no snapshot"]);
     let kubeconfig = file("users:\n- name: a\n  user:\n    token: s3cret\n   oops: [\n");
     let run = Run::of(command(&["top"]).env("KUBECONFIG", kubeconfig.path()));
@@ -148,4 +156,67 @@ fn the_go_providers_nodes_are_priced_and_drift_only_with_a_change() {
     };
     let edited = saved.replace("example.com/tier: ", "example.com/tier: new-");
     assert_eq!([drift(saved), drift(&edited)], [Value::Null, json!("NodePoolDrifted")]);
+}
+
+/// A cluster without Karpenter, where a pod with this `spec` runs on each of some nodes, by type and architecture.
+fn unmanaged(nodes: &[(&str, &str)], spec: &Value, more: &[Value]) -> NamedTempFile {
+    let mut items = vec![json!({"apiVersion": "karpenter.hetzner.cloud/v1", "kind": "Snapshot"})];
+    for ((size, arch), id) in nodes.iter().zip(1..) {
+        let (name, room) =
+            (format!("node-{id}"), json!({"cpu": "8", "memory": "14Gi", "pods": "110"}));
+        let labels = json!({
+            "kubernetes.io/hostname": name, "kubernetes.io/arch": arch,
+            "node.kubernetes.io/instance-type": size, "topology.kubernetes.io/region": "fsn1",
+        });
+        items.push(json!({
+            "apiVersion": "v1", "kind": "Node", "spec": {"providerID": format!("hcloud://{id}")},
+            "metadata": {"name": name, "labels": labels, "creationTimestamp": "2026-12-01T00:00:00Z"},
+            "status": {"allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
+        }));
+        let owner =
+            json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "app-abc", "uid": "a"});
+        let labels = json!({"app": "app", "pod-template-hash": "abc"});
+        let metadata = json!({"name": format!("app-abc-{id}"), "namespace": "default", "uid": name, "labels": labels, "ownerReferences": [owner]});
+        let mut pod =
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});
+        pod["spec"]["nodeName"] = name.into();
+        items.push(pod);
+    }
+    file(json!([&items[..], more].concat()).to_string())
+}
+
+fn bought(cluster: &NamedTempFile, change: &str) -> Vec<String> {
+    let answer = plan_on(change, &[cluster.path().to_str().unwrap(), "-o", "json"]).json();
+    let nodes = answer["nodes"].as_array().unwrap().iter();
+    let mut types: Vec<_> =
+        nodes.map(|it| it["instanceType"].as_str().unwrap().to_owned()).collect();
+    types.sort();
+    types
+}
+
+fn container(name: &str, cpu: &str) -> Value {
+    json!({"name": name, "resources": {"requests": {"cpu": cpu, "memory": "256Mi"}}})
+}
+
+#[test]
+fn each_architecture_is_kept_and_a_retired_type_is_not_passed_over() {
+    let spec = json!({"containers": [container("main", "1500m")]});
+    assert_eq!(
+        bought(&unmanaged(&[("cax31", "arm64"), ("cpx42", "amd64")], &spec, &[]), ""),
+        ["cax11", "cx23"]
+    );
+    let retired = unmanaged(&[("cx42", "amd64")], &spec, &[]);
+    plan(&["-f", retired.path().to_str().unwrap()])
+        .has(0, &["leave out 1 node with no known price", "node-1: its price is not known"]);
+}
+
+#[test]
+fn further_pods_have_the_hash_and_the_injected_containers_of_those_that_run_but_not_their_size() {
+    let rule = "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, \
+        labelSelector: {matchLabels: {app: app}}, matchLabelKeys: [pod-template-hash]}]}}";
+    let old: Value = serde_saphyr::from_str(&deployment("app", 1, "500m", rule)).unwrap();
+    let mut spec = old["spec"]["template"]["spec"].clone();
+    spec["containers"] = json!([container("main", "4"), container("proxy", "2")]);
+    let cluster = unmanaged(&[("cx43", "amd64")], &spec, &[old]);
+    assert_eq!(bought(&cluster, &deployment("app", 3, "500m", rule)), ["cx33", "cx33"]);
 }

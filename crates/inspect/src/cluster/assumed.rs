@@ -8,7 +8,7 @@ use karpenter_types::names::condition::{INITIALIZED, LAUNCHED, REGISTERED};
 use karpenter_types::{NodeClaim, NodePool};
 use kube::ResourceExt;
 use nodeclass_types::{HCloudNodeClass, HCloudNodeClassSpec, ImageFamily};
-use scheduling_requirements::{keys, labels};
+use scheduling_requirements::{Labels, SmolStr, keys, labels};
 use serde_json::{Value, json};
 
 use crate::InputError;
@@ -42,8 +42,8 @@ pub(super) struct Adoption {
     pub claims: Vec<NodeClaim>,
 }
 
-/// Gives each worker among `nodes` that has a price the labels of a pool, with one pool for each set
-/// of taints and of the labels that some pod `is_asking_for`. `None` if there is no such worker.
+/// Gives each Hetzner worker among `nodes` the labels of a pool, with one pool for each architecture
+/// and set of taints and of the labels that some pod `is_asking_for`. `None` if there is no such worker.
 pub(super) fn adopt(
     nodes: &mut [Node],
     prices: &PriceList,
@@ -60,8 +60,9 @@ pub(super) fn adopt(
         (BTreeMap::new(), Vec::new(), BTreeSet::new(), false);
     for node in nodes {
         let own = labels(node.labels());
-        let is_priced = prices.bill_by_labels(&own, jiff::Timestamp::MIN, false).is_some();
-        if !is_priced || CONTROL_PLANE.iter().any(|role| own.contains_key(*role)) {
+        if !is_in_the_cloud(node, &own, prices)
+            || CONTROL_PLANE.iter().any(|role| own.contains_key(*role))
+        {
             continue;
         }
         locations.extend(hcloud_provider::location(&own).map(str::to_owned));
@@ -78,8 +79,10 @@ pub(super) fn adopt(
             .collect();
         let chosen: BTreeMap<_, _> =
             node.labels().iter().filter(|(key, _)| custom.contains(*key)).collect();
-        let (template, number) =
-            (json!({"metadata": {"labels": chosen}, "taints": taints}), pools.len() + 1);
+        let (template, number) = (
+            json!({"metadata": {"labels": chosen}, "taints": taints, "arch": own.get(keys::ARCH).map(SmolStr::as_str)}),
+            pools.len() + 1,
+        );
         let pool_name = || if number == 1 { NAME.to_owned() } else { format!("{NAME}-{number}") };
         let (pool, _) =
             pools.entry(template.to_string()).or_insert_with(|| (pool_name(), template));
@@ -112,6 +115,17 @@ pub(super) fn adopt(
     );
     Ok(Some(Adoption { class, pools: pools.collect::<Result<_, _>>()?, claims })
         .filter(|it| !it.claims.is_empty()))
+}
+
+/// Retired types are not in the price list, and some distributions give Nodes provider ids of their own.
+fn is_in_the_cloud(node: &Node, own: &Labels, prices: &PriceList) -> bool {
+    let has_id =
+        node.spec.iter().flat_map(|it| &it.provider_id).any(|id| id.starts_with("hcloud://"));
+    let family = own.get(keys::INSTANCE_TYPE).map(|it| it.trim_end_matches(char::is_numeric));
+    let is_priced = prices.bill_by_labels(own, jiff::Timestamp::MIN, false).is_some();
+    is_priced
+        || ((has_id || matches!(family, Some("cx" | "cpx" | "ccx")))
+            && hcloud_provider::location(own).is_some())
 }
 
 pub(super) fn has_ipv4(node: &Node) -> bool {

@@ -6,7 +6,6 @@ mod storage;
 mod workload;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
 use indexmap::IndexMap;
 use k8s_openapi::api::core::v1::{Namespace, Node};
@@ -92,39 +91,29 @@ impl Manifests {
         self.workloads.iter().flat_map(|workload| workload.groups(&self.storage)).collect()
     }
 
-    /// Takes into account that the workload `id` exists, as `old` if that could be read, with these
+    /// Takes into account that the workload `new` exists, as `old` if that could be read, with these
     /// live `pods`. Returns how many of them stay, from the first.
-    pub(crate) fn revise(&mut self, id: &Id, old: Option<&Object>, pods: &[&Object]) -> usize {
-        let Some(workload) = self.positions.get(id).map(|&it| &mut self.workloads[it]) else {
+    pub(crate) fn revise(&mut self, new: &Object, old: Option<&Object>, pods: &[&Object]) -> usize {
+        let Some(workload) = self.positions.get(&new.id).map(|&it| &mut self.workloads[it]) else {
             return pods.len();
         };
-        let mut read = |object| self.reader.read(object, &mut Warnings::default()).ok();
-        let (old, sample) = (old.and_then(&mut read), pods.first().copied().and_then(read));
+        let old = old.and_then(|it| self.reader.read(it, &mut Warnings::default()).ok());
         let running = u32::try_from(pods.len()).ok().filter(|count| *count > 0);
         let Some(count) = old.as_ref().map(|old| old.count).or(running) else { return 0 };
-        let range = self.ranges.get(id).filter(|_| workload.count > 0 && count > 0);
+        let range = self.ranges.get(&new.id).filter(|_| workload.count > 0 && count > 0);
         if range.is_some() || !workload.has_count {
             workload.count = within(range, count);
         }
-        let Some(old) = old else { return 0 };
-        let is_alike = workload.is_placed_like(&old);
-        // What a webhook has added to the old pods, such as a sidecar, it will add to the new.
-        let added = sample.map(|it| it.pod.shape.requests.minus(&old.pod.shape.requests));
-        Arc::make_mut(&mut workload.pod.shape).requests.add(&added.unwrap_or_default());
-        if !is_alike {
+        if new.rolls_out() && !old.is_some_and(|old| workload.is_placed_like(&old)) {
             return 0;
         }
-        if workload.count == old.count {
+        if workload.count == count {
             workload.count = 0;
             return pods.len();
         }
         workload.running =
             pods.iter().take(workload.count as usize).map(|it| it.id.name.clone()).collect();
         workload.running.len()
-    }
-
-    pub(crate) fn has_workload(&self, id: &Id) -> bool {
-        self.positions.contains_key(id)
     }
 
     /// Checks the pools and classes against their CRDs.
@@ -154,7 +143,7 @@ impl Manifests {
     /// What pods depend on.
     fn add_context(&mut self, object: &Object, warnings: &mut Warnings) -> Result<(), InputError> {
         if object.id.kind == Kind::HorizontalPodAutoscaler {
-            self.ranges.extend(range(object)?);
+            self.ranges.extend(scaling_range(object)?);
         }
         self.storage.add(object, warnings)?;
         self.reader.admission.add(object, warnings)
@@ -239,7 +228,7 @@ impl Manifests {
 }
 
 /// An autoscaler's target, and the least and the most pods that it allows.
-fn range(object: &Object) -> Result<Option<(Id, [u32; 2])>, InputError> {
+pub(crate) fn scaling_range(object: &Object) -> Result<Option<(Id, [u32; 2])>, InputError> {
     let spec = &object.value()["spec"];
     let text = |field: &str| spec["scaleTargetRef"][field].as_str().unwrap_or_default();
     let Ok(Some(kind)) = Kind::of("apps/v1", text("kind")) else { return Ok(None) };

@@ -14,7 +14,7 @@ use scheduling_requirements::{Labels, SmolStr, labels};
 use super::admission::Admission;
 use super::storage::{FileStorage, WithTemplates};
 use crate::InputError;
-use crate::objects::{Id, Kind, Object};
+use crate::objects::{Id, Kind, Object, TEMPLATE_HASH};
 use crate::text::Warnings;
 
 /// What a workload object asks for. A DaemonSet counts as one pod.
@@ -67,7 +67,7 @@ impl Reader {
         let mut labels = labels(template.metadata.iter().flat_map(|it| it.labels.iter().flatten()));
         if id.kind == Kind::Deployment {
             // `matchLabelKeys` usually names this label, to tell one rollout's pods from all others.
-            labels.insert("pod-template-hash".into(), id.name.clone());
+            labels.entry(TEMPLATE_HASH.into()).or_insert_with(|| id.name.clone());
         }
         self.admission.admit(&id.namespace, &mut spec);
         let mut shape = match PodShape::new(&id.namespace, &labels, &spec, status.as_ref()) {

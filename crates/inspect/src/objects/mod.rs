@@ -21,6 +21,9 @@ pub(crate) use self::trim::shareable;
 use crate::text::Warnings;
 use crate::{InputError, input};
 
+/// The label that tells one rollout of a Deployment from another.
+pub(crate) const TEMPLATE_HASH: &str = "pod-template-hash";
+
 /// Ten times a dump of a large cluster. What is kept of a pod takes about a kilobyte.
 const MAX_OBJECTS: usize = 500_000;
 const MAX_KEPT_MEBIBYTES: usize = 256;
@@ -189,7 +192,7 @@ impl Object {
         });
         let mut owners: Vec<_> = owners.collect();
         // A Deployment names each of its ReplicaSets after itself and this hash.
-        if let Some(hash) = value["metadata"]["labels"]["pod-template-hash"].as_str()
+        if let Some(hash) = value["metadata"]["labels"][TEMPLATE_HASH].as_str()
             && let Some(set) = owners.iter().find(|owner| owner.kind == Kind::ReplicaSet)
             && let Some(name) = set.name.strip_suffix(hash).and_then(|it| it.strip_suffix('-'))
         {
@@ -223,6 +226,14 @@ impl Object {
     /// Whether it is of the same document as `other`, as the items of a list are.
     pub(crate) fn is_beside(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.source, &other.source) && self.document == other.document
+    }
+
+    /// Whether a change to its template replaces its pods.
+    pub(crate) fn rolls_out(&self) -> bool {
+        let spec = &self.value()["spec"];
+        matches!(self.id.kind, Kind::Deployment | Kind::StatefulSet)
+            && spec["paused"] != true
+            && spec["updateStrategy"]["type"] != "OnDelete"
     }
 
     /// Whether it has come from an API server.

@@ -35,13 +35,14 @@ const ANNOTATIONS: [&str; 7] = [
 /// The fields to keep of each kind, where `true` keeps all below it.
 static NEEDED: LazyLock<Value> = LazyLock::new(|| {
     let container = json!({"name": true, "resources": true, "ports": true, "restartPolicy": true});
+    let claim = json!({"volumeName": true, "storageClassName": true, "accessModes": true});
     let pod = json!({
         "containers": container, "initContainers": container, "resources": true, "overhead": true,
         "nodeName": true, "nodeSelector": true, "affinity": true, "tolerations": true,
         "topologySpreadConstraints": true, "hostNetwork": true, "priority": true, "priorityClassName": true,
         "schedulerName": true, "schedulingGates": true, "resourceClaims": true, "os": true,
         "runtimeClassName": true,
-        "volumes": {"name": true, "persistentVolumeClaim": true, "ephemeral": {}},
+        "volumes": {"name": true, "persistentVolumeClaim": true, "ephemeral": {"volumeClaimTemplate": {"spec": claim}}},
     });
     let resized =
         json!({"name": true, "resources": {"requests": true}, "allocatedResources": true});
@@ -51,7 +52,10 @@ static NEEDED: LazyLock<Value> = LazyLock::new(|| {
     let template = json!({"metadata": {"labels": true, "annotations": true}, "spec": pod});
     json!({
         "Deployment": {"spec": {"replicas": true, "template": template}},
-        "StatefulSet": {"spec": {"replicas": true, "template": template}},
+        "StatefulSet": {"spec": {
+            "replicas": true, "template": template, "ordinals": true,
+            "volumeClaimTemplates": {"metadata": {"name": true}, "spec": claim},
+        }},
         "Job": {},
         "CronJob": {},
         "HorizontalPodAutoscaler": {"spec": {"scaleTargetRef": true, "minReplicas": true, "maxReplicas": true}},
@@ -65,7 +69,7 @@ static NEEDED: LazyLock<Value> = LazyLock::new(|| {
             "status": {"capacity": true, "allocatable": true, "conditions": condition, "addresses": true},
         },
         "PersistentVolume": {"spec": {"nodeAffinity": true, "csi": {"driver": true}, "local": {}, "hostPath": {}}},
-        "PersistentVolumeClaim": {"spec": {"volumeName": true, "storageClassName": true, "accessModes": true}, "status": {"phase": true}},
+        "PersistentVolumeClaim": {"spec": claim, "status": {"phase": true}},
         "StorageClass": {"provisioner": true, "volumeBindingMode": true, "allowedTopologies": true},
         "RuntimeClass": {"overhead": true, "scheduling": true},
         "Namespace": {},

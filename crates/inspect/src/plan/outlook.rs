@@ -1,5 +1,6 @@
 //! A cluster as it is, and as the operator would leave it.
 
+use cloud_provider::{HourlyPrice, Price};
 use planner::{CostReview, Forecast, Phase, Snapshot, Standing};
 
 use crate::cluster::Fleet;
@@ -52,6 +53,20 @@ impl Outlook {
 
     pub(crate) fn pods_moved(&self) -> usize {
         self.going().map(|position| self.today[position].pods).sum()
+    }
+
+    /// How many nodes of the pools stay for want of a price, as those of a retired type do, and the
+    /// least that their pods could run for.
+    pub(crate) fn unpriced(&self) -> Option<(usize, Money)> {
+        let (mut nodes, mut count) = (self.forecast.nodes.clone(), 0);
+        for node in nodes.iter_mut().filter(|it| it.pool.is_some() && it.phase != Phase::Abandoned)
+        {
+            // A review plans afresh for the nodes that have a price.
+            node.price = node.price.is_none().then(|| Price::Known(HourlyPrice::default()));
+            count += usize::from(node.price.is_some());
+        }
+        let review = || CostReview::new(&Snapshot { nodes, ..self.fleet.snapshot.clone() });
+        (count > 0).then(|| (count, Money(review().lower_bound)))
     }
 
     pub(crate) fn bought(&self) -> &[planner::Node] {

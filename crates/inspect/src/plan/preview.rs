@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use hcloud_provider::{ReadOnlyProvider, check_class};
+use hcloud_provider::{CLASS_KIND, ReadOnlyProvider, check_class};
 use indexmap::IndexMap;
 use karpenter_types::DisruptionReason;
 use nodeclass_types::HCloudNodeClass;
@@ -13,7 +13,7 @@ use super::answer::{Answer, Pods, Purchase, Unplaced};
 use super::{Outlook, PlanArgs};
 use crate::cluster::{Change, Fleet};
 use crate::hetzner::Prices;
-use crate::objects::Object;
+use crate::objects::{Kind, Object};
 use crate::servers::{self, Money, Server, total_cost};
 use crate::text::{Page, Warnings, counted, some_of};
 use crate::top::{Fate, describe};
@@ -121,6 +121,13 @@ async fn change(
             "the change",
             format_args!("it has more than {MAX_PODS} pods: plan it without the cluster"),
         ));
+    }
+    for (object, pool) in &manifests.pools {
+        let class = &pool.spec.template.spec.node_class_ref;
+        let is_it = |it: &Object| it.id.kind == Kind::HCloudNodeClass && it.id.name == class.name;
+        if CLASS_KIND.is_named_by(class) && !files.iter().chain(cluster).any(is_it) {
+            return Err(object.error(format_args!("spec.template.spec.nodeClassRef: the cluster has no HCloudNodeClass {}, so add it to the files", class.name)));
+        }
     }
     for (object, class) in &mut manifests.classes {
         let original = cluster
@@ -282,6 +289,13 @@ fn show(
         let bound = answer.lower_bound.0;
         page.line(format_args!(
             "Even with no node held, no fleet could cost less than {bound} an hour."
+        ));
+    }
+    if let Some((nodes, bound)) = outlook.unpriced() {
+        page.line(format_args!(
+            "These figures leave out {} with no known price. New servers for their pods would cost at least {}.",
+            counted(nodes, "node"),
+            bound.in_words(currency)
         ));
     }
     page.line(&prices.origin);
