@@ -33,6 +33,27 @@ bootstrapTokens:
   # Lets the operator make a join token for each node. Needs Kubernetes 1.30.
   enabled: false
 
+# Karpenter's gates, with its defaults.
+featureGates:
+  NodeRepair: false
+  StaticCapacity: false
+  NodeOverlay: false
+  CapacityBuffer: false
+
+# The most that all pools may have together. Empty for no limit.
+clusterLimits:
+  servers: ""
+  # Without VAT, for a month of 744 hours.
+  monthlyCost: ""
+
+# kube-scheduler's own default spreads, as in {podTopologySpread: {defaultConstraints: [...]}}.
+schedulerConfig: {}
+
+surge:
+  # Gives a Deployment that asks for it a Ready successor before its only pod is evicted. The
+  # operator may then edit the labels, annotations and owners of pods. Needs Kubernetes 1.30.
+  enabled: false
+
 hcloud:
   # The deadline of one request.
   apiTimeout: 30s

@@ -11,8 +11,6 @@ use hcloud_provider::TokenFile;
 use operator_runtime::logging::Level;
 use operator_runtime::{LeaseSettings, Liveness};
 
-use crate::go_flags::{MissingFeatures, feature_gates};
-
 pub(crate) const USER_AGENT: &str = concat!("karpenter/", env!("CARGO_PKG_VERSION"));
 /// Karpenter's own, so that the two never act together.
 const LEASE: &str = "karpenter-leader-election";
@@ -84,9 +82,8 @@ pub(crate) struct Flags {
     /// Leave out the metrics of each pod, node, claim and pool [default: false]
     #[arg(long, env, value_name = "BOOL", value_parser = BoolishValueParser::new(), num_args = 0..=1, default_missing_value = "true")]
     disable_cluster_state_observability: Option<bool>,
-    /// Karpenter's gates. None has an effect, and one that is on and should have is logged
-    #[arg(long, env, value_name = "NAME=BOOL,...", value_parser = feature_gates)]
-    pub feature_gates: Option<MissingFeatures>,
+    #[command(flatten)]
+    features: inspect::FeatureArgs,
     /// Other timeouts and intervals, such as registration=20m,empty-grace=1m
     #[arg(long, env, value_name = "NAME=DURATION", value_delimiter = ',', value_parser = timing)]
     timings: Vec<(String, Duration)>,
@@ -141,6 +138,7 @@ impl Flags {
             provider.network_server_limit = Some(limit).filter(|limit| *limit > 0);
         }
         let mut controllers = controllers::Settings::default();
+        controllers.features = self.features.over(controllers.features);
         controllers.billing_aware = self.billing_aware.unwrap_or(controllers.billing_aware);
         controllers.collects_orphans =
             self.orphan_gc_enabled.unwrap_or(controllers.collects_orphans);

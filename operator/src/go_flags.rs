@@ -1,6 +1,5 @@
 //! The parts of Karpenter's command line that existing Helm values may use, and we have no use for.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use clap::{Arg, Command};
@@ -18,10 +17,6 @@ const WITHOUT_EFFECT: [(&str, bool); 10] = [
     ("disable-controller-warmup", true),
     ("enable-profiling", true),
 ];
-
-/// Gates that would change what happens on Hetzner. Karpenter ignores a name that it does not know.
-const UNSUPPORTED_GATES: [&str; 4] =
-    ["NodeRepair", "NodeOverlay", "StaticCapacity", "CapacityBuffer"];
 
 /// `command` with the flags that have no effect. As in Go, the last of a repeated flag wins, and a
 /// blank variable is an unset one.
@@ -49,23 +44,4 @@ pub(crate) fn with_two_dashes(command: &Command, word: OsString) -> OsString {
         return word;
     }
     [OsString::from("-"), word].into_iter().collect()
-}
-
-/// The gates that are switched on, and that the operator lacks.
-#[derive(Clone, Default)]
-pub(crate) struct MissingFeatures(pub Vec<&'static str>);
-
-pub(crate) fn feature_gates(text: &str) -> Result<MissingFeatures, String> {
-    let mut gates = BTreeMap::new();
-    for entry in text.split(',').filter(|entry| !entry.trim().is_empty()) {
-        let (name, value) = entry.split_once('=').unwrap_or((entry, ""));
-        let is_on = match value.trim().to_lowercase().as_str() {
-            "true" | "t" | "1" => true,
-            "false" | "f" | "0" => false,
-            _ => return Err(format!("write {name:?} as NAME=true or NAME=false")),
-        };
-        gates.insert(name.trim(), is_on);
-    }
-    let missing = UNSUPPORTED_GATES.into_iter().filter(|name| gates.get(name) == Some(&true));
-    Ok(MissingFeatures(missing.collect()))
 }

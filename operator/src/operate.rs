@@ -17,9 +17,6 @@ const START_UP: &str = "start-up";
 pub(crate) fn run(flags: &Flags) -> anyhow::Result<()> {
     let settings = flags.settings()?;
     logging::init(flags.log_level)?;
-    for gate in flags.feature_gates.iter().flat_map(|missing| &missing.0) {
-        tracing::warn!(gate, "this feature gate has no effect, as the operator lacks the feature");
-    }
     // The work is waiting on two APIs. Planning gets a thread of its own when it runs.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(serve(flags, settings));
@@ -69,7 +66,7 @@ async fn operate(
         supervision.readiness.gate("shadow");
         supervision.readiness.gate(START_UP).open();
         let reports =
-            inspect::shadow(clients.watches, hcloud, (interval, controllers.policy), supervision);
+            inspect::shadow(clients.watches, hcloud, (interval, &controllers), supervision);
         let failure = supervision.shutdown.run_until_cancelled(Box::pin(reports)).await;
         return failure.map_or(Ok(()), |error| Err(error.into()));
     }

@@ -15,6 +15,11 @@
   "ORPHAN_GC_ENABLED" (.Values.orphanGC).enabled
   "ORPHAN_GC_GRACE_PERIOD" (.Values.orphanGC).gracePeriod
   "TAKEOVER_GRACE" .Values.takeoverGrace
+  "FEATURE_GATES" (include "hetzner.gates" .)
+  "CLUSTER_SERVER_LIMIT" (.Values.clusterLimits).servers
+  "CLUSTER_MONTHLY_LIMIT" (.Values.clusterLimits).monthlyCost
+  "SCHEDULER_CONFIG" (.Values.schedulerConfig | default nil)
+  "SURGE" ((.Values.surge).enabled | default nil)
   "SHADOW" (.Values.shadow | default nil)
   "LOG_LEVEL" .Values.logLevel
 -}}

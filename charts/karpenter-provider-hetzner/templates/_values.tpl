@@ -63,6 +63,19 @@ flag, or else its variable in `env`. A valueFrom gives "valueFrom?", which passe
 {{- include "hetzner.setting" (list . "health-probe-port" (.Values.healthProbe).port) -}}
 {{- end -}}
 
+{{- define "hetzner.gates" -}}
+{{- $on := list -}}
+{{- range $name, $isOn := .Values.featureGates }}{{ if $isOn }}{{ $on = append $on (printf "%s=true" $name) }}{{ end }}{{ end -}}
+{{- join "," $on -}}
+{{- end -}}
+
+{{/* Takes the root and a gate's name. Gives "true" if the operator will, or may, see that gate on. */}}
+{{- define "hetzner.hasGate" -}}
+{{- $root := index . 0 -}}
+{{- $gates := include "hetzner.setting" (list $root "feature-gates" (include "hetzner.gates" $root)) -}}
+{{- if or (eq $gates "valueFrom?") (regexMatch (printf `%s\s*=\s*[tT1]` (index . 1)) $gates) }}true{{ end -}}
+{{- end -}}
+
 {{/* "file" or "variable", or nothing if `env` brings the token. */}}
 {{- define "hetzner.tokenSource" -}}
 {{- $source := (.Values.auth).mountAsFile | default false | ternary "file" "variable" -}}

@@ -15,4 +15,4 @@ pub use machine::{Annotations, Conformance, Deletion, Instance, Machine, Marks, 
 pub use offering::{HourlyPrice, InvalidPrice, Offering, Stock};
 pub use provider::{Change, ClassKind, ClassReadiness, CloudProvider, NodeClassState};
 pub use quota::{Quota, QuotaUnit};
-pub use vocabulary::{Vocabulary, VolumeCounts};
+pub use vocabulary::{PREFERRED_TYPE, Vocabulary, VolumeCounts};

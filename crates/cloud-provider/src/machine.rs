@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use karpenter_types::NodeClaim;
 use scheduling_requirements::{Labels, Resources};
 
-use crate::ProviderError;
+use crate::{HourlyPrice, ProviderError};
 
 /// The annotations of a Kubernetes object.
 pub type Annotations = BTreeMap<String, String>;
@@ -47,6 +47,8 @@ pub struct Machine {
     pub claim: Option<String>,
     /// Whether it is marked as this very cluster's. Otherwise it may be a namesake's.
     pub is_certainly_ours: bool,
+    /// What it costs, if that is known.
+    pub price: Option<HourlyPrice>,
 }
 
 /// What the Node of a claim has reported.

@@ -30,6 +30,11 @@ impl HourlyPrice {
         self.0
     }
 
+    /// Millionths an hour, rounded up.
+    pub const fn micros(self) -> u64 {
+        self.0.div_ceil(1000)
+    }
+
     /// Whole currency units an hour, for display.
     #[expect(clippy::cast_precision_loss, reason = "exact up to nine million an hour")]
     pub fn as_f64(self) -> f64 {
@@ -84,8 +89,10 @@ pub struct Offering {
     pub capacity: Resources,
     /// What pods may use of that.
     pub allocatable: Resources,
-    /// Everything that the machine adds to the bill.
+    /// Everything that the machine adds to the bill, or what an overlay says in place of that.
     pub price: HourlyPrice,
+    /// The cloud's own price, if an overlay has changed it. A provider leaves this out.
+    pub list_price: Option<HourlyPrice>,
     /// Whether an order would be served.
     pub stock: Stock,
 }
@@ -102,6 +109,11 @@ pub enum Stock {
 }
 
 impl Offering {
+    /// What the cloud charges for it.
+    pub fn billed(&self) -> HourlyPrice {
+        self.list_price.unwrap_or(self.price)
+    }
+
     /// Whether it is worth an order.
     pub fn may_be_in_stock(&self) -> bool {
         self.stock != Stock::SoldOut

@@ -71,6 +71,13 @@ pub trait CloudProvider: Send + Sync {
     /// Whether the machine of `claim` still exists. A "no" is certain; a "yes" may be stale.
     async fn exists(&self, claim: &NodeClaim) -> Result<bool, ProviderError>;
 
+    /// Cuts the power of the machine of `claim` and starts it again. Unlike the other calls, each
+    /// repeat does that anew.
+    async fn reset(&self, claim: &NodeClaim) -> Result<(), ProviderError> {
+        let message = format!("a machine of a {} cannot be reset", claim.spec.node_class_ref.kind);
+        Err(ProviderError::new("ResetUnsupported", message))
+    }
+
     /// Deletes the machine of `claim`, also one whose launch was never recorded, and never one
     /// that is not ours. Call it until it answers [`Deletion::Gone`].
     async fn delete(&self, claim: &NodeClaim) -> Result<Deletion, ProviderError>;
@@ -84,6 +91,11 @@ pub trait CloudProvider: Send + Sync {
 
     /// The machines as they were last seen. One may be missing, or gone since.
     fn machines(&self) -> Vec<Machine>;
+
+    /// Whether the machines have been listed since start-up.
+    fn knows_machines(&self) -> bool {
+        true
+    }
 
     /// Starts to delete a machine that has no claim, if a fresh look shows that it is certainly ours.
     async fn delete_orphan(&self, provider_id: &str) -> Result<(), ProviderError>;

@@ -1,4 +1,4 @@
-//! What a cloud lets one account have.
+//! What a cloud, or the user, lets a cluster have.
 
 use scheduling_requirements::Requirements;
 
@@ -15,6 +15,9 @@ pub struct Quota {
     pub message: String,
     /// Whether it rests on a refusal that is old enough to be tried again.
     pub is_doubtful: bool,
+    /// Whether it is the user's, so that no cloud would refuse an order beyond it. It then counts
+    /// only the nodes of pools, but also those whose launch has failed so far.
+    pub is_own: bool,
 }
 
 /// What a [`Quota`] counts.
@@ -24,6 +27,8 @@ pub enum QuotaUnit {
     Nodes,
     /// Their CPUs.
     Cores,
+    /// What they are billed, in millionths of the currency an hour.
+    Micros,
 }
 
 impl Quota {
@@ -35,6 +40,7 @@ impl Quota {
             limit,
             message: format!("the cluster is at its limit of {limit} servers"),
             is_doubtful: false,
+            is_own: false,
         }
     }
 }

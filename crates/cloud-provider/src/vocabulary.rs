@@ -4,10 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use karpenter_types::NodeClaim;
-use scheduling_requirements::{Requirements, SmolStr, WellKnownKeys, keys};
+use karpenter_types::names::annotation::CAPACITY_OVERLAY_APPLIED;
+use scheduling_requirements::{Requirements, Resources, SmolStr, WellKnownKeys, keys};
 
 use crate::Offering;
 use crate::convert::{self, InvalidField};
+
+/// On a claim whose offering was chosen by an overlay's price: the instance type to try first.
+pub const PREFERRED_TYPE: &str = "karpenter.hetzner.cloud/preferred-type";
 
 /// A number of volumes for each of some CSI drivers.
 pub type VolumeCounts = BTreeMap<SmolStr, u32>;
@@ -52,7 +56,8 @@ impl Vocabulary {
     }
 
     /// The offerings that `claim` allows and that hold its requests, in the order in which to try
-    /// them: from the cheapest, the surest first among equals, and those that are sold out last.
+    /// them: the preferred type, then from the cheapest, the surest first among equals, and those
+    /// that are sold out last.
     pub fn choices(
         &self,
         claim: &NodeClaim,
@@ -64,9 +69,21 @@ impl Vocabulary {
         let wanted = self.on_machine(&listed.intersection(&labelled));
         let requests = convert::claim_requests(claim)?;
 
+        let annotation = |key| claim.metadata.annotations.as_ref()?.get(key).map(String::as_str);
+        // The provider does not know the resources that an overlay has promised.
+        let is_overlaid = annotation(CAPACITY_OVERLAY_APPLIED).is_some();
+        let holds = |room: &Resources| {
+            requests.iter().all(|(name, amount)| {
+                amount <= room.get(name) || (is_overlaid && !room.names(name))
+            })
+        };
+
         let mut choices = offerings.to_vec();
-        choices.retain(|each| wanted.matches(&each.labels) && requests.fits_in(&each.allocatable));
-        choices.sort_by_key(|each| (!each.may_be_in_stock(), each.price, each.stock));
+        choices.retain(|each| wanted.matches(&each.labels) && holds(&each.allocatable));
+        choices.sort_by_key(|each| {
+            let is_preferred = annotation(PREFERRED_TYPE) == Some(&each.instance_type);
+            (!each.may_be_in_stock(), !is_preferred, each.price, each.stock)
+        });
         Ok(choices)
     }
 }

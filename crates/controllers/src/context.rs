@@ -20,6 +20,9 @@ use planner::Halt;
 use serde_json::json;
 use tokio::sync::{Notify, watch};
 
+use crate::clearing::Displaced;
+use crate::extras::Extras;
+use crate::extras::buffers::Buffers;
 use crate::index::Index;
 use crate::lookups::Lookups;
 use crate::objects::{self, claim_conditions};
@@ -63,7 +66,12 @@ pub(crate) struct Context {
     pub offerings: Mutex<OfferingMemory>,
     pub converted_nodes: Mutex<ConvertedNodes>,
     pub index: Mutex<Index>,
-    /// True once the index has all pods and DaemonSets.
+    /// Locked after the index, where both are.
+    pub extras: Mutex<Extras>,
+    pub buffers: Mutex<Buffers>,
+    pub buffers_changed: Notify,
+    pub displaced: Mutex<Displaced>,
+    /// True once the index and the extras are complete.
     pub index_listed: watch::Receiver<bool>,
     /// Opens a batch, or keeps the open one from closing.
     pub batch: Notify,
@@ -97,7 +105,7 @@ impl Context {
     ) -> Self {
         Self {
             provider,
-            settings: *settings,
+            settings: settings.clone(),
             supervision: supervision.clone(),
             readings: Mutex::new(Readings::new()),
             claims: watches.claims.store(),
@@ -107,6 +115,10 @@ impl Context {
             offerings: Mutex::default(),
             converted_nodes: Mutex::default(),
             index: Mutex::new(Index::new()),
+            extras: Mutex::default(),
+            buffers: Mutex::default(),
+            buffers_changed: Notify::new(),
+            displaced: Mutex::default(),
             index_listed: watches.index_listed.subscribe(),
             batch: Notify::new(),
             hurry: Notify::new(),

@@ -1,15 +1,40 @@
 //! Takes one pod off its node. An error is the reason why it is still there, for a user to read.
 
 use k8s_openapi::api::core::v1::{Node, Pod};
-use kube::api::EvictParams;
+use kube::api::{DeleteParams, EvictParams, PostParams};
 use kube::{Api, Resource, ResourceExt};
 use operator_runtime::control::Event;
+use planner::Resident;
 
 use crate::context::Context;
-use crate::index::pod;
-use crate::{objects, telemetry};
+use crate::index::{Key, pod};
+use crate::{objects, surge, telemetry};
 
-pub(crate) async fn evict(context: &Context, pod: &Pod, reason: &str) -> Result<(), String> {
+/// Evicts `pod`, or asks for its successor if it wants that first. `reason` is a label value of the
+/// metric that counts these, and `message` that of its event.
+pub(crate) async fn evict(
+    context: &Context,
+    pod: &Pod,
+    reason: &str,
+    message: String,
+) -> Result<(), String> {
+    if surge::applies(context, pod) {
+        return surge::begin(context, pod).await.map_err(|error| error.to_string());
+    }
+    evict_now(context, pod, reason, message).await
+}
+
+/// The message for a pod whose node goes for `reason`.
+pub(crate) fn with_its_node(reason: &str) -> String {
+    format!("Evicted from a node that is going: {reason}")
+}
+
+pub(crate) async fn evict_now(
+    context: &Context,
+    pod: &Pod,
+    reason: &str,
+    message: String,
+) -> Result<(), String> {
     let params = EvictParams { delete_options: Some(objects::only(pod)), ..EvictParams::default() };
     let outcome = api(context, pod).evict(&pod.name_any(), &params).await.map(drop);
     match &outcome {
@@ -17,8 +42,25 @@ pub(crate) async fn evict(context: &Context, pod: &Pod, reason: &str) -> Result<
         Err(kube::Error::Api(status)) => telemetry::eviction_requested(status.code),
         Err(_) => {}
     }
-    let event = Event::normal("Evicted", format!("Evicted from a node that is going: {reason}"));
-    conclude(context, pod, outcome, event)
+    conclude(context, pod, outcome, Event::normal("Evicted", message))
+}
+
+/// Fails if an eviction of `pod` would.
+pub(crate) async fn rehearse(context: &Context, pod: &Pod) -> kube::Result<()> {
+    let params = EvictParams {
+        delete_options: Some(DeleteParams { dry_run: true, ..objects::only(pod) }),
+        post_options: PostParams { dry_run: true, ..PostParams::default() },
+    };
+    api(context, pod).evict(&pod.name_any(), &params).await.map(drop)
+}
+
+/// The one of `pods` that `resident` stands for, unless it is being deleted.
+pub(crate) fn find<'a>(pods: &'a [Pod], resident: &Resident) -> Option<&'a Pod> {
+    let key = Key {
+        namespace: resident.pod.namespace.clone(),
+        name: resident.mobility.as_ref()?.name.clone(),
+    };
+    pods.iter().find(|pod| Key::of(*pod) == key && objects::deleted(*pod).is_none())
 }
 
 /// Deletes `pod` whatever protects it, with so many `seconds` to stop.

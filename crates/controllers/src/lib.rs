@@ -1,19 +1,26 @@
 #![doc = include_str!("../README.md")]
 
 mod audit;
+mod clearing;
 mod closing;
 mod context;
 mod disruption;
 mod eviction;
+mod extras;
+mod features;
 mod index;
 mod lifecycle;
 mod lookups;
 mod objects;
+mod pause;
 mod pod_budgets;
 mod pool_status;
 mod provisioning;
+mod repair;
 mod settings;
+mod spending;
 mod steering;
+mod surge;
 mod survey;
 mod take_over;
 mod telemetry;
@@ -28,9 +35,15 @@ use cloud_provider::CloudProvider;
 use kube::runtime::reflector::ObjectRef;
 use operator_runtime::Supervision;
 use operator_runtime::control::{Clients, Retry};
-pub use planner::{DisruptionPolicy, MinValuesPolicy, Policy, PreferencePolicy};
+pub use planner::{
+    ClusterLimits, DefaultSpreads, DisruptionPolicy, MinValuesPolicy, Policy, PreferencePolicy,
+    RepairPolicy,
+};
 
 use crate::context::Context;
+pub use crate::extras::buffers::buffer_pods;
+pub use crate::extras::{Extra, service_selector, workload_selector};
+pub use crate::features::{Features, Gates};
 pub use crate::settings::Settings;
 pub use crate::survey::{Listed, Survey, Surveyed};
 pub use crate::telemetry::{FAMILIES, record_build};
@@ -85,12 +98,21 @@ async fn act(context: &Context, queues: Queues) {
     context.readings.lock().listing_since = None;
     context.provider.until_caught_up().await;
     supervision.step("start-up", steering::start_afresh(context)).await;
+    extras::buffers::until_known(context).await;
     tracing::info!("listed the cluster; starting to act");
     let patient = &supervision.slower(CLOUD_PATIENCE);
     tokio::join!(
         provisioning::run(context),
         steering::run(context),
         disruption::run(context),
+        Box::pin(async {
+            tokio::join!(
+                clearing::run(context),
+                surge::run(context),
+                repair::run(context),
+                extras::buffers::run(context)
+            )
+        }),
         audit::run(context, patient),
         telemetry::review_costs(context),
         queues.claims.run(context.claims.clone(), retry, |claim| {

@@ -50,14 +50,20 @@ impl PodBudgets {
             })
     }
 
-    /// What would refuse an eviction of the pod now.
-    pub(crate) fn blocker(&self, key: &Key, pod: &PodEntry) -> Option<Blocker> {
+    /// What would refuse an eviction of the pod now or, if it `surges`, beside a ready successor.
+    pub(crate) fn blocker(&self, key: &Key, pod: &PodEntry, surges: bool) -> Option<Blocker> {
         match &*self.covering(&key.namespace, &pod.labels)? {
             [] => None,
             [budget] => {
                 let policy = budget.spec.as_ref()?.unhealthy_pod_eviction_policy.as_deref();
                 let allowed = budget.status.as_ref().map_or(0, |status| status.disruptions_allowed);
-                let may_go = allowed > 0 || (policy == Some("AlwaysAllow") && !pod.is_ready);
+                let is_met = budget
+                    .status
+                    .as_ref()
+                    .is_some_and(|it| it.current_healthy >= it.desired_healthy);
+                let may_go = allowed > 0
+                    || (surges && is_met)
+                    || (policy == Some("AlwaysAllow") && !pod.is_ready);
                 (!may_go).then(|| Blocker::Budget {
                     pod: key.full_name(),
                     budget: budget.name_any().into(),

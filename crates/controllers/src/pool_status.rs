@@ -20,9 +20,12 @@ use serde_json::{Value, json};
 
 use crate::context::{Context, Result};
 use crate::objects::{self, deleted, label};
+use crate::pause;
 
 /// There while the pool has drifted nodes, and false when their replacement has halted.
 const ROLLOUT_HEALTHY: &str = "RolloutHealthy";
+/// There while the pool is paused.
+const PAUSED: &str = "Paused";
 const OUTCOMES_KEPT: usize = 4;
 const FAILURES_WHEN_UNHEALTHY: usize = 2;
 
@@ -68,6 +71,10 @@ pub(crate) async fn reconcile(context: &Context, pool: Arc<NodePool>) -> Result<
     if !provider.class_kind().is_named_by(reference) {
         return Ok(None);
     }
+    // The write brings the pool back here.
+    if pause::forget(context, &pool).await? {
+        return Ok(None);
+    }
     let old = pool.status.clone().unwrap_or_default();
     let (mut list, stamp) = (old.conditions.clone(), objects::stamp(&*pool));
     match Pool::new(&pool, provider.class_kind(), provider.vocabulary()) {
@@ -102,6 +109,11 @@ pub(crate) async fn reconcile(context: &Context, pool: Arc<NodePool>) -> Result<
         Some(None) => conditions::set_true(&mut list, ROLLOUT_HEALTHY, stamp),
         None => conditions::remove(&mut list, ROLLOUT_HEALTHY),
     };
+    let pause = pause::of(context, &pool);
+    match &pause {
+        Some(it) => conditions::set(&mut list, PAUSED, Status::True, it.reason, &it.message, stamp),
+        None => conditions::remove(&mut list, PAUSED),
+    };
     conditions::roll_up_ready(&mut list, POOL_READY_INPUTS, stamp);
 
     let totals = totals(context, &pool.name_any());
@@ -118,7 +130,7 @@ pub(crate) async fn reconcile(context: &Context, pool: Arc<NodePool>) -> Result<
         }
         patch_status(&context.api(), &*pool, changes).await.or_gone()?;
     }
-    Ok(None)
+    Ok(pause.and_then(|it| Some(it.until?.duration_since(stamp.now).unsigned_abs())))
 }
 
 fn set_class_ready(

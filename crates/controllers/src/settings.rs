@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use planner::{DisruptionPolicy, Policy};
+use planner::{DisruptionPolicy, Policy, RepairPolicy};
+
+use crate::Features;
 
 /// Every timeout and switch of the control loops.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a switch of its own")]
 pub struct Settings {
     /// Whether to remove and replace nodes when that lowers the invoice, and not as soon as possible.
@@ -18,6 +20,8 @@ pub struct Settings {
     pub observes_objects: bool,
     /// How strictly to read the soft parts of pods and pools.
     pub policy: Policy,
+    /// What is off unless it is asked for.
+    pub features: Features,
     /// A batch of pods closes when no new one has come for this long.
     pub batch_idle: Duration,
     /// A batch closes after this long in any case.
@@ -36,9 +40,14 @@ pub struct Settings {
     pub launch_timeout: Duration,
     /// A claim is given up when its Node has not joined this long after the launch.
     pub registration_timeout: Duration,
-    /// A claim is given up when its Node has joined, runs no workload and is still not usable
-    /// after this long.
+    /// A claim is given up when its Node has joined, and is still not usable after this long.
     pub initialization_timeout: Duration,
+    /// The first pause of a pool whose nodes keep failing to start, which then doubles.
+    pub start_pause: Duration,
+    /// The times of repair, if its gate is on.
+    pub repair: RepairPolicy,
+    /// How long a pod waits for a ready successor, and how long it is left alone if none came.
+    pub surge: Duration,
     /// The longest that a Ready node is kept closed while its pods are being steered.
     pub hold: Duration,
     /// The first pause in buying for a pod whose nodes have twice not taken it, which then doubles.
@@ -86,6 +95,10 @@ impl Default for Settings {
             launch_timeout: Duration::from_mins(5),
             registration_timeout: Duration::from_mins(15),
             initialization_timeout: Duration::from_mins(30),
+            features: Features::default(),
+            start_pause: Duration::from_mins(15),
+            repair: RepairPolicy::default(),
+            surge: Duration::from_mins(5),
             hold: Duration::from_secs(30),
             bar: Duration::from_hours(1),
             disruption: DisruptionPolicy::default(),
@@ -116,6 +129,11 @@ impl Settings {
             ("launch", &mut self.launch_timeout),
             ("registration", &mut self.registration_timeout),
             ("initialization", &mut self.initialization_timeout),
+            ("start-pause", &mut self.start_pause),
+            ("repair", &mut self.repair.toleration),
+            ("repair-reset", &mut self.repair.reset),
+            ("repair-relapse", &mut self.repair.relapse),
+            ("surge", &mut self.surge),
             ("hold", &mut self.hold),
             ("bar", &mut self.bar),
             ("empty-grace", &mut self.disruption.grace),

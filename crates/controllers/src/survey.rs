@@ -12,19 +12,23 @@ use karpenter_types::conditions::{self, Status};
 use karpenter_types::names::condition::DRIFTED;
 use karpenter_types::{NodeClaim, NodePool};
 use kube::ResourceExt;
+use kube::core::DynamicObject;
 use kube::runtime::watcher::Event;
 use operator_runtime::Supervision;
 use operator_runtime::control::Clients;
-use planner::Snapshot;
-use scheduling_requirements::keys;
+use planner::{BufferProblem, Snapshot};
+use scheduling_requirements::{SmolStr, keys};
+use serde_json::Value;
 
-use crate::Settings;
 use crate::audit::template::Template;
 use crate::audit::{drifted, is_audited};
 use crate::context::Context;
+use crate::extras::buffers::Resolved;
+use crate::index::Key;
 use crate::objects::{self, label};
 use crate::view::{Member, View};
 use crate::watches::{self, Watches};
+use crate::{Extra, Settings, buffer_pods};
 
 /// An object of a kind that the control loops watch.
 #[expect(missing_docs, reason = "each is named after its kind")]
@@ -42,6 +46,7 @@ pub enum Listed {
     PersistentVolume(PersistentVolume),
     StorageClass(StorageClass),
     CsiNode(CSINode),
+    Extra(Extra, DynamicObject),
 }
 
 /// Gathers a cluster's objects. It has no connection, so it can change nothing.
@@ -51,6 +56,8 @@ pub struct Survey {
     pools: BTreeMap<String, NodePool>,
     edited_pools: Vec<NodePool>,
     claims: Vec<NodeClaim>,
+    /// What buffers may refer to.
+    sources: HashMap<(Extra, Key), Value>,
 }
 
 /// A cluster as the control loops would see it.
@@ -60,6 +67,8 @@ pub struct Surveyed {
     pub snapshot: Snapshot,
     /// The claim and the Node behind each of its nodes. A claim's `Drifted` condition is up to date.
     pub objects: Vec<Member>,
+    /// The buffers that keep no room, as `namespace/name`.
+    pub broken_buffers: Vec<(SmolStr, BufferProblem)>,
 }
 
 impl Survey {
@@ -75,6 +84,7 @@ impl Survey {
             pools: BTreeMap::new(),
             edited_pools: Vec::new(),
             claims: Vec::new(),
+            sources: HashMap::new(),
         }
     }
 
@@ -96,6 +106,18 @@ impl Survey {
             Listed::PersistentVolume(it) => lookups.volumes.insert(it),
             Listed::StorageClass(it) => lookups.classes.insert(it),
             Listed::CsiNode(it) => lookups.csi_nodes.insert(it),
+            Listed::Extra(kind, it) => {
+                let (gates, mut extras) =
+                    (self.context.settings.features.gates, self.context.extras.lock());
+                if gates.capacity_buffer {
+                    self.sources.insert((kind, Key::of(&it)), it.data.clone());
+                }
+                match kind {
+                    Extra::NodeOverlay if !gates.node_overlay => {}
+                    Extra::CapacityBuffer if !gates.capacity_buffer => {}
+                    _ => extras.apply(kind, Event::Apply(it)),
+                }
+            }
         }
     }
 
@@ -106,14 +128,24 @@ impl Survey {
 
     /// Audits the claims, and takes the snapshot.
     pub async fn finish(self) -> Surveyed {
-        let Self { context, mut watches, mut pools, edited_pools, claims } = self;
+        let Self { context, mut watches, mut pools, edited_pools, claims, sources } = self;
+        let mut broken_buffers = Vec::new();
+        for (key, buffer) in &context.extras.lock().buffers.entries {
+            let pods = buffer_pods(buffer, |it| {
+                sources.get(&(Extra::named(it.kind)?, key.sibling(it.name))).cloned()
+            });
+            broken_buffers.extend(pods.clone().err().map(|problem| (key.full_name(), problem)));
+            context.buffers.lock().insert(key.clone(), Resolved { pods, generations: [None; 2] });
+        }
+        broken_buffers.sort_by(|a, b| a.0.cmp(&b.0));
         let templates = |pools: &BTreeMap<String, NodePool>| -> HashMap<_, _> {
             pools.iter().map(|(name, pool)| (name.clone(), Template::of(&context, pool))).collect()
         };
         let before = templates(&pools);
         for edited in edited_pools {
-            let spec = edited.spec.clone();
-            pools.entry(edited.name_any()).or_insert(edited).spec = spec;
+            let pool = pools.entry(edited.name_any()).or_insert_with(|| edited.clone());
+            pool.annotations_mut().extend(edited.annotations().clone());
+            pool.spec = edited.spec;
         }
         let after = templates(&pools);
         for mut claim in claims {
@@ -165,6 +197,6 @@ impl Survey {
             node.quiet_since =
                 arrival.max(recorded.map(|it| it.0)).unwrap_or_default().max(node.running_since);
         }
-        Surveyed { snapshot, objects: members }
+        Surveyed { snapshot, objects: members, broken_buffers }
     }
 }

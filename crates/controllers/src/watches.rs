@@ -14,6 +14,7 @@ use operator_runtime::{Gate, Readiness};
 use scheduling_requirements::{keys, labels};
 
 use crate::context::Context;
+use crate::extras;
 use crate::lookups::LookupMirrors;
 use crate::objects::{self, claim_provider_id, deleted, label};
 
@@ -59,7 +60,7 @@ impl Watches {
     pub(crate) async fn run(self, client: Client, context: &Context) {
         let (claims, nodes) = (&self.claim_trigger, &self.node_trigger);
         let index_listed = || {
-            if context.index.lock().is_listed() {
+            if context.index.lock().is_listed() && extras::are_listed(context) {
                 self.index_gate.open();
                 self.index_listed.send_replace(true);
             }
@@ -82,6 +83,7 @@ impl Watches {
         tokio::join!(
             pods,
             daemon_sets,
+            Box::pin(extras::follow(client.clone(), context, index_listed)),
             follow_provider(context),
             Box::pin(self.lookups.run(client.clone())),
             self.claims
@@ -159,7 +161,9 @@ fn pool_changed(context: &Context, old: Option<&NodePool>, new: Option<&NodePool
     let Some(pool) = new.or(old) else { return };
     context.pool_trigger.push(&pool.name_any());
     context.readings.lock().saw_pool(&pool.name_any());
-    if old.map(|pool| &pool.spec) != new.map(|pool| &pool.spec) {
+    let inputs =
+        |pool| Some(pool?).map(|it: &NodePool| (it.spec.clone(), it.annotations().clone()));
+    if inputs(old) != inputs(new) {
         context.batch.notify_one();
         context.audit.notify_one();
     }

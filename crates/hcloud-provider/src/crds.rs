@@ -12,15 +12,20 @@ use crate::HcloudProvider;
 pub const CRD_FIX: &str =
     "karpenter-hetzner crds | kubectl apply --server-side --force-conflicts -f -";
 
-/// The CRDs of NodePool, NodeClaim and HCloudNodeClass, ready to install.
+/// Every CRD, ready to install.
 pub fn crds() -> Vec<CustomResourceDefinition> {
+    [required_crds(), karpenter_types::gated_crds()].concat()
+}
+
+/// Those that are needed whatever the feature gates: NodePool, NodeClaim and HCloudNodeClass.
+pub fn required_crds() -> Vec<CustomResourceDefinition> {
     karpenter_types::crds().into_iter().chain([nodeclass_types::crd()]).collect()
 }
 
 /// A standby checks too, so that an upgrade can be put right before it leads.
 pub(crate) async fn check_for_ever(provider: &HcloudProvider) {
     loop {
-        for crd in crds() {
+        for crd in required_crds() {
             match check_crd(provider.kube.clone(), &crd).await {
                 Ok(None) => {}
                 Ok(Some(problem)) => {

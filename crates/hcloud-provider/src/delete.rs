@@ -166,7 +166,7 @@ pub(crate) async fn ordered_for(
     Ok(server.filter(is_its).inspect(|server| inventory.record(server)))
 }
 
-async fn server_of(
+pub(crate) async fn server_of(
     provider: &HcloudProvider,
     claim: &NodeClaim,
 ) -> Result<Option<Server>, ProviderError> {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use hcloud_api::{Server, ServerId, ServerStatus};
@@ -14,6 +15,7 @@ pub(crate) struct Inventory {
     departed: Cooldowns<ServerId>,
     /// Those that have a Node in this cluster.
     joined: Mutex<HashSet<ServerId>>,
+    is_listed: AtomicBool,
 }
 
 struct Entry {
@@ -38,6 +40,7 @@ impl Inventory {
             servers: Mutex::default(),
             departed: Cooldowns::new(memory),
             joined: Mutex::default(),
+            is_listed: AtomicBool::new(false),
         }
     }
 
@@ -49,6 +52,11 @@ impl Inventory {
             servers.entry(server.id).or_insert_with(|| Entry::new(server, began));
         }
         self.joined.lock().retain(|id| servers.contains_key(id));
+        self.is_listed.store(true, Ordering::Release);
+    }
+
+    pub(crate) fn is_listed(&self) -> bool {
+        self.is_listed.load(Ordering::Acquire)
     }
 
     pub(crate) fn record(&self, server: &Server) {

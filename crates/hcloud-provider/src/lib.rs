@@ -17,6 +17,7 @@ mod provider;
 mod quotas;
 mod read_only;
 mod remains;
+mod reset;
 mod sizes;
 mod telemetry;
 mod token_file;
@@ -24,7 +25,7 @@ mod upkeep;
 
 pub use class::{ClassCheck, check_class, without_user_data};
 pub use config::Config;
-pub use crds::{CRD_FIX, crds};
+pub use crds::{CRD_FIX, crds, required_crds};
 pub use labels::{CLASS_KIND, CSI_DRIVER, InvalidZoneLabel, ZoneLabel, location, vocabulary};
 pub use ownership::{ClusterName, InvalidClusterName};
 pub use price_list::{PriceList, TARIFF};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use cloud_provider::Machine;
+use cloud_provider::{HourlyPrice, Machine};
 use hcloud_api::{InvalidLabel, LabelSelector, Labels, Server, ServerId};
 use jiff::SignedDuration;
 use karpenter_types::NodeClaim;
@@ -112,12 +112,13 @@ impl Owner {
             }
     }
 
-    pub(crate) fn machine(&self, server: &Server) -> Machine {
+    pub(crate) fn machine(&self, server: &Server, price: Option<HourlyPrice>) -> Machine {
         Machine {
             provider_id: provider_id(server.id),
             name: server.name.clone(),
             claim: server.labels.get(NODE_CLAIM).cloned(),
             is_certainly_ours: self.standing(&server.labels) == Standing::Ours,
+            price,
         }
     }
 }

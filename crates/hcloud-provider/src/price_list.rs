@@ -129,6 +129,7 @@ impl PriceList {
                 .filter(|(place, _)| class.locations.contains(&place.name))
             {
                 offerings.push(Offering {
+                    list_price: None,
                     instance_type: server_type.name.as_str().into(),
                     location: place.name.as_str().into(),
                     labels: labels::predicted(server_type, &place.name, zone),

@@ -316,6 +316,10 @@ impl CloudProvider for HcloudProvider {
         delete::exists(self, claim).await
     }
 
+    async fn reset(&self, claim: &NodeClaim) -> Result<(), ProviderError> {
+        crate::reset::reset(self, claim).await
+    }
+
     async fn delete(&self, claim: &NodeClaim) -> Result<Deletion, ProviderError> {
         // No reason to keep paying for a server: the garbage collector deletes them too.
         if let Err(error) = self.join_tokens.revoke(claim).await {
@@ -336,6 +340,10 @@ impl CloudProvider for HcloudProvider {
         conformance::of(self, claim)
     }
 
+    fn knows_machines(&self) -> bool {
+        self.inventory.is_listed()
+    }
+
     fn machines(&self) -> Vec<Machine> {
         let mut servers = self.inventory.all();
         servers.retain(|server| {
@@ -343,7 +351,9 @@ impl CloudProvider for HcloudProvider {
                 && self.owner.standing(&server.labels) != Standing::Foreign
         });
         servers.sort_by_key(|server| server.id);
-        servers.iter().map(|server| self.owner.machine(server)).collect()
+        let prices = self.prices.latest();
+        let price = |server| Some(prices.as_ref()?.bill(server)?.price.amount());
+        servers.iter().map(|server| self.owner.machine(server, price(server))).collect()
     }
 
     async fn delete_orphan(&self, provider_id: &str) -> Result<(), ProviderError> {

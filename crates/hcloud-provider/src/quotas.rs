@@ -229,5 +229,5 @@ fn quota(classes: &[Arc<Class>], bound: Bound, limit: u32, message: String) -> Q
         nodes.set(labels::CPU_TYPE, Requirement::one_of([cpu_type.as_str()]));
     }
     let unit = if cpu_type.is_some() { QuotaUnit::Cores } else { QuotaUnit::Nodes };
-    Quota { nodes, unit, limit, message, is_doubtful: false }
+    Quota { nodes, unit, limit, message, is_doubtful: false, is_own: false }
 }

@@ -13,13 +13,17 @@ use tokio::time::{sleep, timeout};
 use crate::{HcloudProvider, sizes};
 
 const CLAIMS_RETRY: Duration = Duration::from_secs(2);
+/// Under a limit, nothing is bought before the servers have been counted.
+const FIRST_LIST_RETRY: Duration = Duration::from_secs(15);
 
 pub(crate) async fn run(provider: &HcloudProvider) {
     let HcloudProvider { config, supervision, .. } = provider;
     supervision.step("catching up", catch_up(provider)).await;
     let servers = async {
         loop {
-            sleep(config.server_list).await;
+            let longest =
+                if provider.inventory.is_listed() { Duration::MAX } else { FIRST_LIST_RETRY };
+            sleep(config.server_list.min(longest)).await;
             supervision.step("server list", list_servers(provider, Priority::Background)).await;
         }
     };

@@ -23,6 +23,9 @@ pub(crate) struct Server {
     pub location: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hourly_cost: Option<Money>,
+    /// What Hetzner charges, if a NodeOverlay has changed the other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub billed_hourly_cost: Option<Money>,
     /// Without those of DaemonSets.
     #[serde(skip)]
     pub pods: usize,
@@ -66,6 +69,10 @@ impl Server {
             instance_type: node.labels.get(keys::INSTANCE_TYPE).map(SmolStr::to_string),
             location: hcloud_provider::location(&node.labels).map(str::to_owned),
             hourly_cost: node.price.map(Price::amount).map(Money),
+            billed_hourly_cost: Some(Money(node.billed)).filter(|it| {
+                !snapshot.overlays.is_empty()
+                    && node.price.is_some_and(|price| price.amount() != it.0)
+            }),
             pods: node.residents.iter().filter(|resident| resident.role == Role::Workload).count(),
             used: node.load(snapshot),
             room: node.allocatable.clone(),
@@ -91,6 +98,21 @@ fn fill(used: &Resources, room: &Resources) -> [f64; 2] {
 
 pub(crate) fn total_cost<'a>(servers: impl IntoIterator<Item = &'a Server>) -> Money {
     Money(servers.into_iter().filter_map(|server| Some(server.hourly_cost?.0)).sum())
+}
+
+/// Says what `servers` are really billed, if a NodeOverlay has changed their prices.
+pub(crate) fn show_bill<'a>(
+    page: &mut Page,
+    servers: impl Iterator<Item = &'a Server> + Clone,
+    currency: &str,
+) {
+    if servers.clone().any(|server| server.billed_hourly_cost.is_some()) {
+        let billed = servers.filter_map(|it| Some(it.billed_hourly_cost.or(it.hourly_cost)?.0));
+        page.line(format_args!(
+            "Without NodeOverlays, Hetzner bills {}.",
+            Money(billed.sum()).in_words(currency)
+        ));
+    }
 }
 
 pub(crate) fn or_dash(text: Option<impl std::fmt::Display>) -> Cell {

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use controllers::Settings;
 use hcloud_provider::{PriceList, ZoneLabel};
 use karpenter_types::DisruptionReason;
 use operator_runtime::Supervision;
-use planner::Policy;
 
 use crate::InputError;
-use crate::cluster::{Fleet, WATCHED, Watcher};
+use crate::cluster::{FOR_FEATURES, Fleet, WATCHED, Watcher, is_read_for};
 use crate::plan::Outlook;
 use crate::servers::total_cost;
 use crate::text::{Warnings, some_of};
@@ -33,7 +33,7 @@ operator_runtime::families! {
 pub async fn shadow(
     client: kube::Client,
     hcloud: hcloud_api::Client,
-    (interval, policy): (Duration, Policy),
+    (interval, settings): (Duration, &Settings),
     supervision: &Supervision,
 ) -> InputError {
     let gate = supervision.readiness.gate("shadow");
@@ -41,9 +41,12 @@ pub async fn shadow(
         Ok(prices) => (Arc::new(prices), Instant::now()),
         Err(error) => return InputError::new("cannot read Hetzner's prices", error),
     };
-    let (mut watcher, mut last) = (Watcher::new(&client, &WATCHED), String::new());
+    let more = FOR_FEATURES.into_iter().filter(|kind| is_read_for(&settings.features, *kind));
+    let kinds: Vec<_> = WATCHED.into_iter().chain(more).collect();
+    let (mut watcher, mut last) = (Watcher::new(&client, &kinds), String::new());
     while let Err(error) = watcher.until_listed().await {
         tracing::error!(%error, "will try again");
+        watcher.follow_for(interval).await;
     }
     loop {
         let began = Instant::now();
@@ -52,7 +55,7 @@ pub async fn shadow(
         {
             prices = (Arc::new(fresh), Instant::now());
         }
-        match supervision.step("shadow", Box::pin(look(&watcher, &prices.0, policy))).await {
+        match supervision.step("shadow", Box::pin(look(&watcher, &prices.0, settings))).await {
             Ok(outlook) => {
                 report(&outlook, &mut last);
                 gate.open();
@@ -66,12 +69,12 @@ pub async fn shadow(
 async fn look(
     watcher: &Watcher,
     prices: &Arc<PriceList>,
-    policy: Policy,
+    settings: &Settings,
 ) -> Result<Outlook, InputError> {
     watcher.failure().map_or(Ok(()), |why| Err(InputError::new("the cluster", why)))?;
     let fleet = Fleet::new(
         &watcher.objects(),
-        (prices, ZoneLabel::default(), policy),
+        (prices, ZoneLabel::default(), settings.policy, &settings.features),
         None,
         &mut Warnings::default(),
     )

@@ -5,16 +5,16 @@ use std::time::{Duration, Instant};
 
 use hcloud_provider::{TARIFF, ZoneLabel};
 use jiff::Timestamp;
-use planner::{Blocker, Phase, Policy, Standing, Verdict};
+use planner::{Blocker, Phase, Policy, Repair, Standing, Verdict};
 use serde::Serialize;
 
-use crate::cluster::{Fleet, WATCHED, Watcher};
+use crate::cluster::{FOR_FEATURES, Fleet, WATCHED, Watcher};
 use crate::command::block_on;
 use crate::hetzner::Prices;
 use crate::objects::Object;
-use crate::servers::{Money, Server, or_dash, total_cost};
+use crate::servers::{Money, Server, or_dash, show_bill, total_cost};
 use crate::text::{BAD, Cell, DOUBTFUL, PLAIN, Page, Screen, Warnings, counted};
-use crate::{Format, InputError, LookArgs, Report};
+use crate::{FeatureArgs, Format, InputError, LookArgs, Report};
 
 const REFRESH: Duration = Duration::from_secs(2);
 /// A refresh plans, so the pause after it is at least this many times as long.
@@ -96,7 +96,8 @@ pub fn top(args: &TopArgs, screen: Screen) -> Result<Report, InputError> {
 }
 
 async fn watch(look: &LookArgs, prices: &Prices, screen: Screen) -> Result<(), InputError> {
-    let mut watcher = Watcher::new(&look.cluster.connect().await?, &WATCHED);
+    let mut watcher =
+        Watcher::new(&look.cluster.connect().await?, &[&WATCHED[..], &FOR_FEATURES].concat());
     watcher.until_listed().await?;
     loop {
         let (began, mut warnings) = (Instant::now(), Warnings::default());
@@ -124,9 +125,10 @@ pub(crate) async fn list(
     prices: &Prices,
     warnings: &mut Warnings,
 ) -> Result<(Fleet, Listing), InputError> {
+    let features = FeatureArgs::default().resolve(objects, &[], warnings);
     let fleet = Fleet::new(
         objects,
-        (&prices.list, ZoneLabel::default(), Policy::default()),
+        (&prices.list, ZoneLabel::default(), Policy::default(), &features),
         None,
         warnings,
     )
@@ -166,6 +168,8 @@ pub(crate) fn describe(fleet: &Fleet, position: usize, standing: &Standing) -> F
             Blocker::Node | Blocker::Pod(_) => "DoNotDisrupt",
             Blocker::Budget { .. } | Blocker::SeveralBudgets(_) => "PodBudget",
             Blocker::Rollout(_) => "Rollout",
+            Blocker::Surge(_) => "SurgeFailed",
+            Blocker::Clearing => "Queued",
             Blocker::Unowned(_) => "BarePod",
             Blocker::Inherited(_) => "TakenOver",
         },
@@ -176,6 +180,15 @@ pub(crate) fn describe(fleet: &Fleet, position: usize, standing: &Standing) -> F
         Standing::Stays(Verdict::OldPrice) => "OldPrice",
         Standing::Stays(Verdict::NoSaving) => "NoSaving",
         Standing::Stays(Verdict::AwaitsReplacement) | Standing::Queued => "Queued",
+        Standing::Stays(Verdict::PoolPaused(_)) => "PoolPaused",
+        Standing::Stays(Verdict::AtLimit(_) | Verdict::NoSuccessor(_)) => "AtLimit",
+        Standing::Surplus => "Surplus",
+        Standing::Static => "Static",
+        Standing::Buffer(_) => "Buffer",
+        Standing::Ailing(Repair::Exempt | Repair::Paused | Repair::Tripped { .. }) => {
+            "RepairBlocked"
+        }
+        Standing::Ailing(_) => "Repair",
         Standing::Halted(_) => "Halted",
         Standing::PoolUnusable(_) => "PoolNotReady",
         Standing::NeverConsolidated | Standing::KeptWhileBusy => "Policy",
@@ -191,7 +204,13 @@ pub(crate) fn describe(fleet: &Fleet, position: usize, standing: &Standing) -> F
         status,
         message: standing.to_string(),
         drift,
-        goes: matches!(standing, Standing::Goes(_) | Standing::Leaving),
+        goes: matches!(
+            standing,
+            Standing::Goes(_)
+                | Standing::Leaving
+                | Standing::Surplus
+                | Standing::Ailing(Repair::Replace)
+        ),
     }
 }
 
@@ -230,5 +249,6 @@ fn show(listing: &Listing, screen: Screen) -> Page {
         counted(listing.nodes.len(), "node"),
         listing.hourly_cost.in_words(&listing.currency)
     ));
+    show_bill(&mut page, listing.nodes.iter().map(|it| &it.server), &listing.currency);
     page
 }

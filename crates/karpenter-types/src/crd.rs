@@ -5,14 +5,22 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::CustomResourceExt;
 
-use crate::{NodeClaim, NodePool};
+use crate::{CapacityBuffer, NodeClaim, NodeOverlay, NodePool};
 
 /// The CRDs of NodePool and NodeClaim, ready to install.
 ///
 /// Use these rather than the derived `crd()`, under which the API server would store a `null`
 /// instead of dropping or defaulting it.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    let mut crds = vec![NodePool::crd(), NodeClaim::crd()];
+    finished(vec![NodePool::crd(), NodeClaim::crd()])
+}
+
+/// The same for NodeOverlay and CapacityBuffer, which only the feature gates of those names need.
+pub fn gated_crds() -> Vec<CustomResourceDefinition> {
+    finished(vec![NodeOverlay::crd(), CapacityBuffer::crd()])
+}
+
+fn finished(mut crds: Vec<CustomResourceDefinition>) -> Vec<CustomResourceDefinition> {
     crds.iter_mut()
         .flat_map(|crd| &mut crd.spec.versions)
         .filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod capacity_buffer;
 pub mod conditions;
 mod crd;
 mod disruption;
@@ -7,6 +8,7 @@ mod duration;
 pub mod names;
 mod node_claim;
 mod node_class_ref;
+mod node_overlay;
 mod node_pool;
 mod read;
 mod requirement;
@@ -17,11 +19,16 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
-pub use crate::crd::crds;
+pub use crate::capacity_buffer::{
+    ACTIVE_CAPACITY, CapacityBuffer, CapacityBufferSpec, CapacityBufferStatus, PodTemplateRef,
+    ScalableRef,
+};
+pub use crate::crd::{crds, gated_crds};
 pub use crate::disruption::{Budget, ConsolidationPolicy, Disruption, DisruptionReason};
 pub use crate::duration::{DurationOrNever, GoDuration, InvalidDuration};
 pub use crate::node_claim::{NodeClaim, NodeClaimSpec, NodeClaimStatus, ResourceRequirements};
 pub use crate::node_class_ref::NodeClassRef;
+pub use crate::node_overlay::{NodeOverlay, NodeOverlaySpec, NodeOverlayStatus};
 pub use crate::node_pool::{
     NodeClaimTemplate, NodeClaimTemplateSpec, NodePool, NodePoolSpec, NodePoolStatus,
     TemplateMetadata,

@@ -2,6 +2,7 @@
 
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{read, schema};
 
@@ -68,10 +69,33 @@ fn without_format(schema: &mut Schema) {
 
 pub(crate) fn validate_in_pool(list: &mut Schema) {
     validate(list, true);
+    validate_min_values(list);
 }
 
 pub(crate) fn validate_in_claim(list: &mut Schema) {
     validate(list, false);
+    validate_min_values(list);
+}
+
+/// An overlay chooses nothing, so its requirements have no `minValues`.
+pub(crate) fn validate_in_overlay(list: &mut Schema) {
+    validate(list, false);
+    schema::add_rule(
+        list,
+        "self.all(r, r.operator != 'NotIn' || (has(r.values) && size(r.values) > 0))",
+        "the operator NotIn needs at least one value",
+    );
+    if let Some(Value::Object(fields)) = list.pointer_mut("/items/properties") {
+        fields.remove("minValues");
+    }
+}
+
+fn validate_min_values(list: &mut Schema) {
+    schema::add_rule(
+        list,
+        "self.all(r, r.operator != 'In' || !has(r.minValues) || (has(r.values) && r.minValues <= size(r.values)))",
+        "minValues is above the number of values given to In; lower it or add values",
+    );
 }
 
 fn validate(list: &mut Schema, in_pool: bool) {
@@ -87,11 +111,6 @@ fn validate(list: &mut Schema, in_pool: bool) {
         "self.all(r, !(r.operator in ['Gt', 'Lt', 'Gte', 'Lte']) \
          || (has(r.values) && size(r.values) == 1 && int(r.values[0]) >= 0))",
         "the operators Gt, Lt, Gte and Lte need exactly one value, an integer of 0 or more",
-    );
-    schema::add_rule(
-        list,
-        "self.all(r, r.operator != 'In' || !has(r.minValues) || (has(r.values) && r.minValues <= size(r.values)))",
-        "minValues is above the number of values given to In; lower it or add values",
     );
     let key = list.pointer_mut("/items/properties/key");
     if let Some(key) = key.and_then(|key| <&mut Schema>::try_from(key).ok()) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cloud_provider::{HourlyPrice, Offering, Stock};
 use scheduling_requirements::{Labels, Resources, SmolStr};
 
-use crate::{Node, Pool, Rejection, ShapeId};
+use crate::{Node, Pool, PoolRejection, Rejection, ShapeId};
 
 /// Where each pending pod goes. Every one appears exactly once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,6 +19,10 @@ pub struct Plan {
     pub fits: Vec<Fit>,
     /// The pods that stay pending.
     pub unplaced: Vec<Unplaced>,
+    /// The same for the pods of [`Snapshot::buffers`](crate::Snapshot::buffers).
+    pub unbuffered: Vec<Unplaced>,
+    /// The static pools that stay below their number.
+    pub shortfalls: Vec<Shortfall>,
     /// No set of new nodes could run the pods of the launches for less. It leaves weights,
     /// preferences and the rules between zones aside, so the best valid plan may cost more.
     pub lower_bound: HourlyPrice,
@@ -49,7 +53,9 @@ pub struct Launch {
     pub requests: Resources,
     /// Its pods.
     pub pods: Vec<Placement>,
-    /// Its pods by shape, to be handed back in [`Node::reservations`](crate::Node::reservations).
+    /// The pods of [`Snapshot::buffers`](crate::Snapshot::buffers) that it keeps room for.
+    pub spare: Vec<Placement>,
+    /// Both by shape, to be handed back in [`Node::reservations`](crate::Node::reservations).
     pub reservations: Vec<Reservation>,
 }
 
@@ -66,6 +72,7 @@ impl Launch {
             taints: pool.taints.clone(),
             capacity: self.offering.capacity.clone(),
             allocatable: self.offering.allocatable.clone(),
+            billed: self.offering.billed(),
             ..Node::default()
         }
     }
@@ -84,7 +91,9 @@ pub struct Fit {
     pub node: usize,
     /// The pods.
     pub pods: Vec<Placement>,
-    /// The same by shape. For a node that is still starting, they replace its reservations.
+    /// The pods of [`Snapshot::buffers`](crate::Snapshot::buffers) that it keeps room for.
+    pub spare: Vec<Placement>,
+    /// Both by shape. For a node that is still starting, they replace its reservations.
     pub reservations: Vec<Reservation>,
 }
 
@@ -104,6 +113,37 @@ pub struct Unplaced {
     pub pods: Placement,
     /// Why.
     pub reason: Arc<Rejection>,
+}
+
+/// The nodes that a static pool cannot have.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shortfall {
+    /// Its position in [`Snapshot::pools`](crate::Snapshot::pools).
+    pub pool: usize,
+    /// How many.
+    pub missing: u32,
+    /// Why.
+    pub why: PoolRejection,
+}
+
+impl Shortfall {
+    /// Its `why`, in words that speak of no pod.
+    pub fn cause(&self) -> String {
+        match &self.why {
+            PoolRejection::SoldOut => "every instance type that the pool allows is sold out".into(),
+            PoolRejection::TooLarge { .. } => {
+                "the DaemonSets fit on no type that the pool allows".into()
+            }
+            PoolRejection::PoolLimit { .. } => "another node would exceed spec.limits.nodes".into(),
+            other => other.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Shortfall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "it lacks {} of its replicas, as {}", self.missing, self.cause())
+    }
 }
 
 /// Room that a new node keeps for the pods that it was bought for, written as `shape=count`.

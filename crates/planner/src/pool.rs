@@ -10,6 +10,11 @@ use scheduling_requirements::{Requirement, Requirements, Resources, SmolStr, Tai
 
 use crate::{Budget, ShapeId};
 
+/// On a pool: stops its launches and its voluntary disruption, unless it is `false`. Any value but
+/// `true` is shown as the reason.
+pub const PAUSED: &str = "karpenter.hetzner.cloud/paused";
+
+const LONGEST_NOTE: usize = 200;
 const REQUIREMENTS: &str = "spec.template.spec.requirements";
 const LABELS: &str = "spec.template.metadata.labels";
 
@@ -30,6 +35,10 @@ pub struct Pool {
     pub offerings: Vec<Arc<Offering>>,
     /// Why it launches nothing at present, if so.
     pub unusable: Option<String>,
+    /// Whether it is to be left as it is. It is then also `unusable`.
+    pub is_paused: bool,
+    /// How many nodes it is to have, if it is static.
+    pub replicas: Option<u32>,
     /// The pods that it launches nothing for, because its nodes have turned out not to take them.
     pub barred: Vec<ShapeId>,
     /// Changes with each edit of the pool or of its class.
@@ -71,7 +80,7 @@ impl Pool {
         check_satisfiable(&requirements)?;
 
         let is_static = spec.replicas.is_some();
-        Ok(Self {
+        let mut converted = Self {
             name: name.into(),
             weight: spec.weight.unwrap_or(0),
             requirements,
@@ -79,12 +88,45 @@ impl Pool {
             limits: convert::resources("spec.limits", &spec.limits)?,
             offerings: Vec::new(),
             barred: Vec::new(),
-            unusable: is_static.then(|| "pools with spec.replicas are not supported".to_owned()),
+            unusable: None,
+            is_paused: false,
+            replicas: spec.replicas.map(|count| count.max(0).try_into().unwrap_or(u32::MAX)),
             version: 0,
             consolidation: spec.disruption.consolidation_policy,
             consolidate_after: spec.disruption.consolidate_after.duration().filter(|_| !is_static),
             budgets: spec.disruption.budgets.iter().map(Budget::new).collect(),
-        })
+        };
+        if let Some(why) = Self::pause_of(pool) {
+            converted.pause(why);
+        }
+        Ok(converted)
+    }
+
+    /// That `pool` is paused by [`PAUSED`], in words.
+    pub fn pause_of(pool: &NodePool) -> Option<String> {
+        let note = pool.metadata.annotations.as_ref()?.get(PAUSED)?.trim();
+        let words = format!("it is paused by the annotation {PAUSED}");
+        match note.to_lowercase().as_str() {
+            "false" => None,
+            "true" | "" => Some(words),
+            _ => Some(format!(
+                "{words}, which says {:?}",
+                note.chars().take(LONGEST_NOTE).collect::<String>()
+            )),
+        }
+    }
+
+    /// Stops its launches and its voluntary disruption.
+    pub fn pause(&mut self, why: String) {
+        (self.unusable, self.is_paused, self.budgets) = (Some(why), true, vec![Budget::NOTHING]);
+    }
+
+    /// Makes it do nothing about its `replicas`, as the feature gate for that is off.
+    pub fn ignore_replicas(&mut self) {
+        if self.replicas.take().is_some() {
+            let why = "it has spec.replicas, which needs the feature gate StaticCapacity";
+            self.unusable.get_or_insert_with(|| why.to_owned());
+        }
     }
 }
 

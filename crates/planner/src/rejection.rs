@@ -99,6 +99,9 @@ pub enum PoolRejection {
     /// The pool launches nothing at present.
     #[error("{0}")]
     Unusable(String),
+    /// The pool has `replicas`.
+    #[error("it has a fixed number of nodes, so pods add none")]
+    Static,
     /// The pool's nodes are not what it promises.
     #[error(
         "nodes that were bought for this pod did not take it, so it is paused for a while: \
@@ -156,7 +159,7 @@ pub enum PoolRejection {
         /// The limit.
         resource: SmolStr,
     },
-    /// The cloud allows no more such nodes.
+    /// The cloud, or one of the cluster's limits, allows no more such nodes.
     #[error("{0}")]
     Quota(String),
 }

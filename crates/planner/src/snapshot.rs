@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cloud_provider::{Price, Quota, Stock, Vocabulary, VolumeCounts, convert};
+use cloud_provider::{HourlyPrice, Price, Quota, Stock, Vocabulary, VolumeCounts, convert};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
 use karpenter_types::DisruptionReason;
 use karpenter_types::names::annotation::DO_NOT_DISRUPT;
 use scheduling_requirements::{Labels, Resources, SmolStr, Taint, keys};
 
-use crate::{Blocker, Mobility, NODE_NAME_FIELD, PodShape, Policy, Pool, Reservation, Volumes};
+use crate::{
+    Blocker, Health, Mobility, NODE_NAME_FIELD, Overlaid, PodShape, Policy, Pool, RepairPolicy,
+    Reservation, ShutOut, Volumes,
+};
 
 /// A cluster at one moment. A plan refers to its pools, nodes and pod groups by position.
 #[derive(Clone, Debug, Default)]
@@ -25,7 +28,13 @@ pub struct Snapshot {
     pub daemon_sets: Vec<Pod>,
     /// The pods that need a node. Among equals, earlier groups are served first.
     pub pending: Vec<PodGroup>,
-    /// The cloud's bounds on the nodes.
+    /// The imaginary pods of each CapacityBuffer, which are named after it.
+    pub buffers: Vec<PodGroup>,
+    /// What [`apply_overlays`](Self::apply_overlays) has done, the heaviest first.
+    pub overlays: Vec<Overlaid>,
+    /// How nodes that are not Ready are repaired, if they are.
+    pub repair: Option<RepairPolicy>,
+    /// The cloud's and the user's bounds on the nodes.
     pub quotas: Vec<Quota>,
     /// The labels of each namespace. One that is not listed has only the label with its name.
     pub namespaces: BTreeMap<SmolStr, Labels>,
@@ -110,8 +119,18 @@ pub struct Node {
     pub quiet_since: Timestamp,
     /// When its billing began.
     pub billed_since: Timestamp,
-    /// What it costs, once it has a machine.
+    /// What it costs, once it has a machine. An overlay may have changed this.
     pub price: Option<Price>,
+    /// What it counts as under a limit on spending, also before it has a machine.
+    pub billed: HourlyPrice,
+    /// When it reaches its `expireAfter`.
+    pub expires_at: Option<Timestamp>,
+    /// Whether its Node is Ready, for repair.
+    pub health: Health,
+    /// The pods of DaemonSets that it has no room for.
+    pub shut_out: Vec<ShutOut>,
+    /// Whether pods have begun to leave it for those, which takes a place in its pool's budgets.
+    pub is_clearing: bool,
 }
 
 impl Node {
@@ -232,6 +251,9 @@ pub enum Role {
     Workload,
     /// A DaemonSet put it there.
     Daemon,
-    /// It takes room, but is no reason to keep the node: a static or a terminating pod.
+    /// It takes room, but is no reason to keep the node: a static or a terminating pod, or one
+    /// whose successor has been made.
     Incidental,
+    /// It is imaginary, and stands for room that a buffer keeps.
+    Placeholder,
 }

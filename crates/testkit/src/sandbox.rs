@@ -54,7 +54,7 @@ impl Sandbox {
             fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
         }
         let control_plane = ControlPlane::launch(Scope::Whole, log_dir).await?;
-        let mut crds = karpenter_types::crds();
+        let mut crds = [karpenter_types::crds(), karpenter_types::gated_crds()].concat();
         crds.push(nodeclass_types::crd());
         control_plane.install_crds(crds).await?;
         Ok(Self {
@@ -84,6 +84,11 @@ impl Sandbox {
     /// Changes how the nodes behave from now on.
     pub fn configure_nodes(&self, change: impl FnOnce(&mut NodeConfig)) {
         self.nodes.configure(change);
+    }
+
+    /// Makes the kubelet of the server `name` report that it is not Ready, and do nothing more.
+    pub fn kill_node(&self, name: &str, death: crate::Death) {
+        self.nodes.kill(name, death);
     }
 
     /// The variables that point an operator or a shell at this sandbox.

@@ -46,7 +46,9 @@ fn of_kind(yaml: &str, kind: &str) -> Result<Vec<Value>> {
 
 #[tokio::test]
 async fn every_value_of_the_go_chart_has_its_effect() -> Result<()> {
-    let more = "prometheusRule: {enabled: true}\ngrafanaDashboard: {enabled: true}";
+    let more = "prometheusRule: {enabled: true}\ngrafanaDashboard: {enabled: true}\n\
+        featureGates: {NodeRepair: true, StaticCapacity: true}\nclusterLimits: {servers: 10, monthlyCost: 99.5}\n\
+        schedulerConfig: {podTopologySpread: {}}\nsurge: {enabled: true}";
     let rendered = render(&format!("{GO_VALUES}{more}"), &[]).await?;
     let (pod, container) = ("/spec/template/spec", "/spec/template/spec/containers/0");
     let terms = format!(
@@ -110,6 +112,11 @@ async fn every_value_of_the_go_chart_has_its_effect() -> Result<()> {
         "HCLOUD_API_TIMEOUT=1m",
         "ORPHAN_GC_ENABLED=false",
         "ORPHAN_GC_GRACE_PERIOD=1h",
+        "FEATURE_GATES=NodeRepair=true,StaticCapacity=true",
+        "CLUSTER_SERVER_LIMIT=10",
+        "CLUSTER_MONTHLY_LIMIT=99.5",
+        r#"SCHEDULER_CONFIG={"podTopologySpread":{}}"#,
+        "SURGE=true",
     ] {
         assert!(set.contains(&expected.to_owned()), "{set:?}");
     }
@@ -129,6 +136,8 @@ async fn values_that_cannot_work_are_refused_by_name() {
         ("clusterName: a, replica: 2".to_owned(), "replica"),
         ("clusterName: a, takeoverGrace: 1d".to_owned(), "takeoverGrace"),
         (budget("minAvailable: 1, maxUnavailable: 1"), "maxUnavailable"),
+        ("clusterName: a, featureGates: {nodeRepair: true}".to_owned(), "nodeRepair"),
+        ("clusterName: a, clusterLimits: {servers: 0}".to_owned(), "servers"),
         (budget("minAvailable: 2"), "minAvailable"),
         (budget("maxUnavailable: 0"), "maxUnavailable"),
         (budget("maxUnavailable: 50%"), "maxUnavailable"),
@@ -140,13 +149,14 @@ async fn values_that_cannot_work_are_refused_by_name() {
 
 #[tokio::test]
 async fn the_plain_manifests_give_the_charts_rights() -> Result<()> {
-    let rendered =
-        render("{clusterName: a, fullnameOverride: x, bootstrapTokens: {enabled: true}}", &[])
-            .await?;
+    let values = "{clusterName: a, fullnameOverride: x, bootstrapTokens: {enabled: true}, surge: {enabled: true}, \
+        featureGates: {NodeOverlay: true, CapacityBuffer: true}, schedulerConfig: {podTopologySpread: {}}}";
+    let rendered = render(values, &[]).await?;
     let rendered = rendered.replace("karpenter:x", "kube-system:karpenter-hetzner");
     let plain = [
         include_str!("../../../examples/rbac.yaml"),
         include_str!("../../../examples/rbac-join-tokens.yaml"),
+        include_str!("../../../examples/rbac-features.yaml"),
     ];
     for (kind, field) in
         [("ClusterRole", "rules"), ("Role", "rules"), ("ValidatingAdmissionPolicy", "spec")]
@@ -200,9 +210,10 @@ async fn two_releases_share_a_restricted_namespace_and_have_only_their_own_right
         )
         .await?;
 
-    for (name, values) in
-        [("one", "replicas=2"), ("two", "bootstrapTokens.enabled=true,secretNamespaces={default}")]
-    {
+    for (name, values) in [
+        ("one", "replicas=2"),
+        ("two", "bootstrapTokens.enabled=true,secretNamespaces={default},surge.enabled=true"),
+    ] {
         let values = format!("--set=clusterName=test,{values}");
         let notes = cluster
             .helm(&["install", name, CHART, "-n", "ops", &values, "--wait", "--timeout=3m"])
@@ -213,7 +224,7 @@ async fn two_releases_share_a_restricted_namespace_and_have_only_their_own_right
         kubectl("get pods -n ops -o jsonpath={..nodeName}").await?,
         "control control control"
     );
-    assert_eq!(kubectl("get crds -o name").await?.lines().count(), 3);
+    assert_eq!(kubectl("get crds -o name").await?.lines().count(), 5);
 
     let user =
         |release| format!("--as=system:serviceaccount:ops:{release}-karpenter-provider-hetzner");
@@ -226,6 +237,9 @@ async fn two_releases_share_a_restricted_namespace_and_have_only_their_own_right
         ("get secrets -n kube-system", [false, false]),
         ("list secrets -n ops", [false, false]),
         ("create secrets -n kube-system", [false, true]),
+        ("patch pods -A", [false, true]),
+        ("list deployments -A", [false, true]),
+        ("patch deployments -A", [false, false]),
     ] {
         assert_eq!([may("one", what).await, may("two", what).await], expected, "{what}");
     }
@@ -235,8 +249,11 @@ async fn two_releases_share_a_restricted_namespace_and_have_only_their_own_right
         until(&format!("{what} -n kube-system --dry-run=server {}", user("two")), refusal).await?;
     }
 
+    let swap = format!("set image pods --all *=other -n ops --dry-run=server {}", user("two"));
+    until(&swap, "may not change the spec").await?;
+
     cluster.helm(&["uninstall", "two", "-n", "ops"]).await?;
     assert!(may("one", "create nodeclaims.karpenter.sh").await);
-    assert_eq!(kubectl("get crds -o name").await?.lines().count(), 3);
+    assert_eq!(kubectl("get crds -o name").await?.lines().count(), 5);
     Ok(())
 }

@@ -15,13 +15,16 @@ use serde::de::DeserializeOwned;
 use testkit::{Operator, OperatorCommand, Sandbox, SandboxConfig, eventually};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use tokio::task::spawn_blocking;
+
+use crate::command::{Run, command};
 use crate::release;
 
 /// An eviction that a kill cuts short blocks its PodDisruptionBudget for two minutes.
 const PATIENCE: Duration = Duration::from_mins(3);
 const SHORT_TIMINGS: &str = "replan=1s,empty-grace=1s,min-drain=100ms,poll=200ms,delete-poll=200ms,\
     retry=200ms,retry-max=1s,action-poll=200ms,order-settles=3s,refused=1s,group-grace=500ms,audit=1s,\
-    disruption=1h";
+    disruption=1h,start-pause=2s";
 /// Without these, no node that has pods is moved, which keeps other tests' counts simple.
 pub(crate) const MOVES: &str = "disruption=500ms,move-settling=500ms,move-pause=2s,canary=1s";
 /// Several rounds of every loop under those timings.
@@ -69,6 +72,9 @@ impl Cluster {
         config.simulator.record_exchanges = true;
         let sandbox = Sandbox::start(config).await?;
         let account = release::account(&sandbox).await?;
+        if let Some(rights) = release::feature_rights(env).await? {
+            sandbox.apply(&rights).await?;
+        }
         let timings = format!("{SHORT_TIMINGS},{timings}");
         let command = (Operator::command(crate::BINARY).env("LOG_LEVEL", "debug"))
             .env("KUBECONFIG", account.to_string_lossy())
@@ -171,6 +177,45 @@ impl Cluster {
             Ok(())
         };
         self.until(&format!("{line} shows {words:?}"), check).await
+    }
+
+    /// Waits until one of our commands, run on the cluster, prints `words`.
+    pub(crate) async fn until_told(&self, line: &str, words: &str) -> Result<()> {
+        let check = async || {
+            let mut command = command(&line.split(' ').collect::<Vec<_>>());
+            command.envs(self.sandbox.env());
+            let Run { stdout, stderr, .. } = spawn_blocking(move || Run::of(&mut command)).await?;
+            ensure!(stdout.contains(words), "{stdout}{stderr}");
+            Ok(())
+        };
+        self.until(&format!("{line} says {words:?}"), check).await
+    }
+
+    /// The names of the objects that `kubectl get` lists with these arguments.
+    pub(crate) async fn names(&self, line: &str) -> Result<Vec<String>> {
+        let names =
+            self.kubectl(&format!("get {line} -o jsonpath={{.items[*].metadata.name}}")).await?;
+        Ok(names.split_whitespace().map(str::to_owned).collect())
+    }
+
+    /// How many servers have been created, and how many deleted.
+    pub(crate) fn turnover(&self) -> (u64, u64) {
+        let stats = self.hetzner().stats();
+        (stats.created, stats.deleted)
+    }
+
+    /// The most servers that there are at once while `work` runs.
+    pub(crate) async fn most_servers(
+        &self,
+        work: impl Future<Output = Result<()>>,
+    ) -> Result<usize> {
+        let (mut most, mut work) = (0, Box::pin(work));
+        loop {
+            most = most.max(self.hetzner().servers().len());
+            if let Ok(outcome) = tokio::time::timeout(Duration::from_millis(10), &mut work).await {
+                return outcome.map(|()| most);
+            }
+        }
     }
 
     pub(crate) async fn apply(&self, documents: &[&str]) -> Result<()> {

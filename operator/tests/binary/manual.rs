@@ -14,13 +14,21 @@ pub(crate) fn sessions(page: &str) -> impl Iterator<Item = (&str, &str)> {
 
 #[test]
 fn each_command_that_reads_an_example_prints_what_is_shown() {
-    let pages =
-        [include_str!("../../../README.md"), include_str!("../../../docs/plan.md"), INSPECTING];
-    let (offline, live): (Vec<_>, Vec<_>) =
-        pages.into_iter().flat_map(sessions).partition(|(line, _)| line.contains(" examples/"));
-    assert!(offline.len() > 5);
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let pages = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages: Vec<_> = pages
+        .chain([root.join("README.md")])
+        .map(|it| std::fs::read_to_string(it).unwrap())
+        .collect();
+    let (offline, live): (Vec<_>, Vec<_>) = pages
+        .iter()
+        .flat_map(|page| sessions(page))
+        .partition(|(line, _)| line.contains(" examples/"));
+    assert!(offline.len() > 12);
     for (line, shown) in offline {
-        let run = Run::of(&mut command(&line.split(' ').collect::<Vec<_>>()));
+        let run = Run::of(&mut command(
+            &line.split(' ').map(|word| word.trim_matches('\'')).collect::<Vec<_>>(),
+        ));
         assert_eq!(run.stdout + &run.stderr, shown, "{line}");
     }
     // The tests of `inspection` compare these.

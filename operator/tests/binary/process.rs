@@ -103,7 +103,6 @@ async fn it_takes_go_flags_a_new_token_and_new_crds_and_is_not_live_while_stuck(
     cluster.command = go.split(' ').fold(command, testkit::OperatorCommand::arg);
     cluster.restart().await?;
     let logs = || cluster.operator.logs();
-    assert_eq!((logs().matches("NodeRepair").count(), logs().contains("NodeOverlay")), (1, false));
 
     std::fs::write(&file, "")?;
     cluster.until_equal(|| logs().contains("so the last token stays"), true).await?;
@@ -113,6 +112,12 @@ async fn it_takes_go_flags_a_new_token_and_new_crds_and_is_not_live_while_stuck(
     cluster.hetzner().set_tokens(&["rotated-token"]);
     cluster.apply(&[&one_pod()]).await?;
     cluster.until_nodes(1).await?;
+    cluster
+        .until_shown(
+            "get nodepool default -o jsonpath={.metadata.annotations}",
+            r#"[\"NodeRepair\"]"#,
+        )
+        .await?;
     assert!(
         !logs().contains("rotated-token")
             && !cluster.operator.metrics().await?.contains("node_name")

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use serde_json::json;
 use testkit::{Sandbox, binaries};
 use tokio::sync::OnceCell;
 
@@ -60,6 +61,21 @@ async fn account_with(sandbox: &Sandbox, rights: &str) -> Result<PathBuf> {
     let namespace = format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {NAMESPACE}}}}}");
     sandbox.apply(&format!("{namespace}\n{rights}")).await?;
     sandbox.control_plane().service_account_kubeconfig(NAMESPACE, ACCOUNT).await
+}
+
+/// What the chart adds for an operator with these variables, if they turn on a feature that needs more.
+pub(crate) async fn feature_rights(env: &[(&str, &str)]) -> Result<Option<String>> {
+    let needs_more = |(name, value): &(&str, &str)| {
+        ["SURGE", "SCHEDULER_CONFIG"].contains(name)
+            || value.contains("Overlay")
+            || value.contains("Buffer")
+    };
+    if !env.iter().any(needs_more) {
+        return Ok(None);
+    }
+    let env: Vec<_> =
+        env.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+    objects(&format!("env: {}", json!(env)), &["features"]).await.map(Some)
 }
 
 /// What `bootstrapTokens.enabled` adds.

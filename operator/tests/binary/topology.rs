@@ -12,7 +12,7 @@ const REGION: &str = "topology.kubernetes.io/region";
 const ZONE: &str = "topology.kubernetes.io/zone";
 
 /// A pod with a bound volume whose node affinity asks for each `(key, value)`.
-fn with_volume(name: &str, cpu: &str, terms: &[(&str, &str)]) -> String {
+pub(crate) fn with_volume(name: &str, cpu: &str, terms: &[(&str, &str)]) -> String {
     let expression =
         |(key, value): &(&str, &str)| format!("{{key: {key}, operator: In, values: [{value}]}}");
     let expressions = terms.iter().map(expression).collect::<Vec<_>>().join(", ");

@@ -1,5 +1,5 @@
-# What pools and claims have in common.
-- within: [NodePool, NodeClaim]
+# What Karpenter's kinds have in common.
+- within: [NodePool, NodeClaim, NodeOverlay, CapacityBuffer]
   checks:
     - {keyword: required, good: [{status: null}], bad: [{spec: null}]}
 
@@ -26,14 +26,14 @@
     - {field: kind, rule: give the kind, upstream: 53f953b38dac, good: [x], bad: [""]}
     - {field: name, rule: give the name, upstream: 53f953b38dac, good: [x], bad: [""]}
 
-- within: [NodePool.spec.template.spec.requirements, NodeClaim.spec.requirements]
+- within: [NodePool.spec.template.spec.requirements, NodeClaim.spec.requirements, NodeOverlay.spec.requirements]
   checks:
     - {keyword: maxItems, good: [100], bad: [101]}
-    - rule: needs at least one value
+    - rule: operator In needs at least one value
       upstream: a691217bec70
       good:
         - [{key: a, operator: In, values: [""]}]
-        - [{key: a, operator: NotIn}, {key: b, operator: NotIn, values: []}, {key: c, operator: Exists, values: null}]
+        - [{key: a, operator: DoesNotExist}, {key: c, operator: Exists, values: null}]
       bad:
         - [{key: a, operator: In, values: []}]
         - [{key: a, operator: In}]
@@ -52,6 +52,10 @@
         - [{key: a, operator: Gt, values: [many]}]
         - [{key: a, operator: Gt, values: ["1.5"]}]
         - [{key: a, operator: Gt, values: ["9223372036854775808"]}]
+
+- within: [NodePool.spec.template.spec.requirements, NodeClaim.spec.requirements]
+  checks:
+    - good: [[{key: a, operator: NotIn}, {key: b, operator: NotIn, values: []}]]
     - rule: minValues is above
       upstream: 5d46cdd5a19a
       good:
@@ -64,7 +68,13 @@
 
 - within: ["NodePool.spec.template.spec.requirements[]", "NodeClaim.spec.requirements[]"]
   checks:
-    - {keyword: required, good: [{values: null, minValues: null}], bad: [{key: null}, {operator: null}]}
+    - good: [{values: null, minValues: null}]
+    - {field: minValues, keyword: minimum, good: [1], bad: [0, -1]}
+    - {field: minValues, keyword: maximum, good: [50], bad: [51]}
+
+- within: ["NodePool.spec.template.spec.requirements[]", "NodeClaim.spec.requirements[]", "NodeOverlay.spec.requirements[]"]
+  checks:
+    - {keyword: required, good: [{operator: Exists, values: null}], bad: [{key: null}, {operator: null}]}
     - {field: key, keyword: maxLength, good: [316], bad: [317]}
     - {field: key, keyword: pattern, good: [a, example.com/A_b.c-1], bad: ["", a/b/c, /a, Example.com/a, a b, a-]}
     - field: key
@@ -78,8 +88,6 @@
       good: [kubernetes.io/arch, hostname]
       bad: [kubernetes.io/hostname]
     - {field: operator, keyword: enum, good: [In, NotIn, Exists, DoesNotExist, Gt, Lt, Gte, Lte], bad: [in, Equal, ""]}
-    - {field: minValues, keyword: minimum, good: [1], bad: [0, -1]}
-    - {field: minValues, keyword: maximum, good: [50], bad: [51]}
     # The pattern and the length limit sit on the list, where the API server ignores them.
     - field: values
       good: [[not a label value], [aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa]]
@@ -102,6 +110,8 @@
     - NodeClaim.spec.resources.requests{}
     - NodeClaim.status.capacity{}
     - NodeClaim.status.allocatable{}
+    - NodeOverlay.spec.capacity{}
+    - CapacityBuffer.spec.limits{}
   checks:
     - keyword: pattern
       good: ["0", 500m, 1.5Gi, "-1", "+.5k", "1e3", "1E1.5", 99999999999999999999999Ei]

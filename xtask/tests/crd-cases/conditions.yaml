@@ -1,5 +1,6 @@
 # Status conditions, and the other places that hold a time.
-- within: ["NodePool.status.conditions[]", "NodeClaim.status.conditions[]", "HCloudNodeClass.status.conditions[]"]
+- within: ["NodePool.status.conditions[]", "NodeClaim.status.conditions[]", "HCloudNodeClass.status.conditions[]",
+           "NodeOverlay.status.conditions[]", "CapacityBuffer.status.conditions[]"]
   checks:
     - {field: type, keyword: maxLength, good: [316], bad: [317]}
     - {field: type, keyword: pattern, good: [example.com/Checked], bad: ["", Not Ready]}
@@ -9,7 +10,8 @@
     - {field: message, keyword: maxLength, good: [0, 32768], bad: [32769]}
     - {field: observedGeneration, keyword: minimum, good: [0, 9223372036854775807], bad: [-1]}
 
-- within: ["NodePool.status.conditions[]", "HCloudNodeClass.status.conditions[]"]
+- within: ["NodePool.status.conditions[]", "HCloudNodeClass.status.conditions[]",
+           "NodeOverlay.status.conditions[]", "CapacityBuffer.status.conditions[]"]
   checks:
     - keyword: required
       good: [{observedGeneration: null}]
@@ -23,7 +25,7 @@
       bad: [{type: null}, {status: null}, {lastTransitionTime: null}]
     - {field: reason, good: [""]}
 
-- within: [NodePool.status.conditions, NodeClaim.status.conditions]
+- within: [NodePool.status.conditions, NodeClaim.status.conditions, NodeOverlay.status.conditions, CapacityBuffer.status.conditions]
   checks:
     - keyword: x-kubernetes-list-type
       good:

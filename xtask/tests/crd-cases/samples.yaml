@@ -55,6 +55,33 @@ NodeClaim:
   minimal: {nodeClassRef: *class, requirements: []}
   defaulted: {nodeClassRef: *class, requirements: [], expireAfter: 720h}
 
+NodeOverlay:
+  full:
+    spec:
+      requirements: [{key: team, operator: NotIn, values: ["1"]}]
+      capacity: {hugepages-2Mi: "1"}
+      weight: 1
+    status: {conditions: *conditions}
+  minimal: {requirements: []}
+  defaulted: {requirements: []}
+
+CapacityBuffer:
+  full:
+    spec:
+      scalableRef: {apiGroup: apps, kind: Deployment, name: web}
+      replicas: 1
+      percentage: 10
+      limits: {cpu: "2"}
+      provisioningStrategy: &strategy buffer.x-k8s.io/active-capacity
+    status:
+      podTemplateRef: {name: web}
+      podTemplateGeneration: 1
+      replicas: 1
+      provisioningStrategy: *strategy
+      conditions: *conditions
+  minimal: {}
+  defaulted: {provisioningStrategy: *strategy}
+
 HCloudNodeClass:
   full:
     spec:

@@ -15,7 +15,7 @@ use serde_json::json;
 
 use crate::context::{Context, Result};
 use crate::objects::{annotation, claim_conditions};
-use crate::take_over;
+use crate::{features, take_over};
 
 /// On a pool: the hash that another program had left on it, as `version:hash`.
 const INHERITED_HASH: &str = "karpenter.hetzner.cloud/inherited-hash";
@@ -75,6 +75,7 @@ impl Template {
         let mut wanted = annotations(&template.fingerprint);
         wanted
             .extend(template.inherited_hash.clone().map(|hash| (INHERITED_HASH.to_owned(), hash)));
+        wanted.insert(features::RECORD.to_owned(), context.settings.features.record());
         wanted.extend(take_over::mark(context, pool));
         if wanted.iter().any(|(key, value)| pool.annotations().get(key) != Some(value)) {
             patch(&context.api(), pool, json!({"metadata": {"annotations": wanted}})).await?;

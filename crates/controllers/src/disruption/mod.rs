@@ -5,6 +5,7 @@ mod marks;
 mod moves;
 mod replacements;
 mod report;
+mod shedding;
 
 use std::time::Instant;
 
@@ -81,7 +82,7 @@ async fn pass(context: &Context, disruptor: &mut Disruptor) -> Result<()> {
     replacements::settle(context, &view, &decision).await;
     report::publish(context, &view, &decision);
     replacements::until_seen(context, &created).await;
-    Ok(())
+    shedding::delete(context, &view, &decision.shed).await
 }
 
 /// Takes a step for each of `items`, tells `disruptor` how it went, and returns the nodes whose

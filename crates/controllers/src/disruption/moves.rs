@@ -16,7 +16,7 @@ use crate::objects::deleted;
 use crate::telemetry::Move;
 use crate::termination::is_drained;
 use crate::view::View;
-use crate::{eviction, telemetry};
+use crate::{eviction, surge, telemetry};
 
 pub(super) enum Outcome {
     Done,
@@ -73,14 +73,9 @@ impl Mover<'_> {
         }
         let mut outcome = Outcome::Done;
         for resident in residents.iter().map(|&index| &planned.residents[index]) {
-            let name = resident.mobility.as_ref().map(|it| it.name.as_str());
-            let is_it = |each: &&Pod| {
-                each.metadata.name.as_deref() == name
-                    && each.metadata.namespace.as_deref() == Some(&resident.pod.namespace)
-                    && deleted(*each).is_none()
-            };
-            let Some(pod) = closed.pods.iter().find(is_it) else { continue };
-            if let Err(why) = eviction::evict(self.context, pod, reason.as_str()).await {
+            let Some(pod) = eviction::find(&closed.pods, resident) else { continue };
+            let message = eviction::with_its_node(reason.as_str());
+            if let Err(why) = eviction::evict(self.context, pod, reason.as_str(), message).await {
                 outcome = Outcome::Refused(eviction::report_refusal(self.context, node, pod, &why));
             }
         }
@@ -158,7 +153,8 @@ impl Mover<'_> {
 }
 
 pub(super) fn keeps_node(pod: &Pod) -> bool {
-    pod::role(pod) == Role::Workload && !pod::eviction_cost(pod).is_negligible()
+    (pod::role(pod) == Role::Workload && !pod::eviction_cost(pod).is_negligible())
+        || (surge::stands_aside(pod) && deleted(pod).is_none() && !pod::has_finished(pod))
 }
 
 fn has_deadline(claim: &NodeClaim, reason: DisruptionReason) -> bool {

@@ -36,7 +36,14 @@ pub(super) async fn create(
             started.map(|start| start.reason).or_else(|| nodes().find_map(|it| it.disrupted_for));
         let reason = reason.unwrap_or(DisruptionReason::Underutilized);
 
-        let mut claim = claim::build(&view.pools[launch.pool], &view.snapshot, launch);
+        let others =
+            decision.launch.iter().filter(|it| !std::ptr::eq(&raw const it.launch, launch));
+        let mut claim = claim::within_limits(
+            context,
+            view,
+            launch,
+            others.map(|it| it.launch.offering.price).sum(),
+        )?;
         claim.annotations_mut().insert(REPLACES.to_owned(), names.clone());
         let name = claim.name_any();
         if let Some(claim) =
@@ -45,11 +52,16 @@ pub(super) async fn create(
             let message = format!("Launching to replace {names}: {}", reason.as_str());
             context.publish(&claim, Event::normal("DisruptionLaunching", message));
         }
-        name
+        Some(name)
     };
     let due =
         decision.launch.iter().filter(|it| !it.replaces.iter().all(|node| staying.contains(node)));
-    stream::iter(due).map(create).buffer_unordered(CONCURRENT_NODES).collect().await
+    stream::iter(due)
+        .map(create)
+        .buffer_unordered(CONCURRENT_NODES)
+        .filter_map(std::future::ready)
+        .collect()
+        .await
 }
 
 /// A claim that the next snapshot lacks is taken to have failed.

@@ -19,9 +19,12 @@ pub(super) fn publish(context: &Context, view: &View, decision: &Decision) {
         let (member, planned) = (&view.members[*position], &view.snapshot.nodes[*position]);
         let message = format!("The node stays, as {verdict}");
         let event = match verdict {
-            Verdict::Blocked(_) | Verdict::OverBudget | Verdict::Paused(_) => {
-                Event::normal("DisruptionBlocked", message)
-            }
+            Verdict::Blocked(_)
+            | Verdict::OverBudget
+            | Verdict::Paused(_)
+            | Verdict::PoolPaused(_)
+            | Verdict::AtLimit(_)
+            | Verdict::NoSuccessor(_) => Event::normal("DisruptionBlocked", message),
             Verdict::NoPlace(..) if planned.drifted_since.is_some() => {
                 Event::normal("DisruptionBlocked", message)
             }

@@ -1,9 +1,12 @@
-//! What only metrics need of a pod. The replicas of a workload share it.
+//! What is seldom needed of a pod. The replicas of a workload share it.
 
 use cloud_provider::convert;
 use k8s_openapi::api::core::v1::{Container, Pod, PodSpec, ResourceRequirements};
 use kube::ResourceExt;
 use scheduling_requirements::{Resources, SmolStr};
+
+use crate::Extra;
+use crate::surge::Notes;
 
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Details {
@@ -11,6 +14,11 @@ pub(crate) struct Details {
     pub owner: String,
     pub phase: SmolStr,
     pub limits: Resources,
+    pub priority: i32,
+    /// Its ReplicaSet, StatefulSet or ReplicationController.
+    pub controller: Option<(Extra, SmolStr)>,
+    pub deployment: Option<SmolStr>,
+    pub surge: Notes,
 }
 
 impl Details {
@@ -25,6 +33,16 @@ impl Details {
             owner: owner.unwrap_or_default(),
             phase: phase.unwrap_or_default().into(),
             limits: limits(spec),
+            priority: spec.priority.unwrap_or(0),
+            controller: pod.owner_references().iter().find_map(|owner| {
+                let is_built_in = matches!(&*owner.api_version, "v1" | "apps/v1");
+                Some((
+                    Extra::named(&owner.kind).filter(|_| is_built_in)?,
+                    owner.name.as_str().into(),
+                ))
+            }),
+            deployment: super::pod::deployment(pod).map(Into::into),
+            surge: Notes::of(pod),
         }
     }
 }

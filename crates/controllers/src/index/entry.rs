@@ -46,6 +46,7 @@ pub(crate) struct Waiting {
     pub nominated: Option<SmolStr>,
     /// The one node that a DaemonSet's pod is for.
     pub destination: Option<SmolStr>,
+    pub lacks_room: bool,
 }
 
 impl PodEntry {
@@ -71,6 +72,7 @@ impl PodEntry {
             resource_version: pod.resource_version().unwrap_or_default(),
             nominated: pod::nominated_node(pod).map(Into::into),
             destination: terms.first().and_then(|term| term.get(NODE_NAME_FIELD)?.some_value()),
+            lacks_room: pod::lacks_room(pod),
         };
         Some(Self {
             uid: pod.uid()?.into(),
@@ -95,6 +97,15 @@ impl PodEntry {
     /// The node that it keeps from being empty.
     pub(crate) fn occupied(&self) -> Option<&SmolStr> {
         self.node.as_ref().filter(|_| self.role == Role::Workload)
+    }
+
+    /// The node that has no room for this pod of a DaemonSet, and where none is being made by preemption.
+    pub(crate) fn shut_out_of(&self) -> Option<&SmolStr> {
+        self.waiting
+            .as_ref()
+            .filter(|it| it.lacks_room && it.nominated.is_none())?
+            .destination
+            .as_ref()
     }
 
     pub(crate) fn for_planner(&self, key: &Key) -> planner::Pod {

@@ -4,6 +4,7 @@ mod details;
 mod entry;
 mod interner;
 pub(crate) mod pod;
+mod table;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use self::details::Details;
 use self::entry::shape_of;
 pub(crate) use self::entry::{PodEntry, Waiting};
 use self::interner::Interner;
+pub(crate) use self::table::Table;
 
 /// The name of a namespaced object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,8 +32,9 @@ pub(crate) struct Key {
 }
 
 pub(crate) struct Index {
-    pods: Listed<PodEntry>,
-    daemon_sets: Listed<planner::Pod>,
+    pods: Table<PodEntry>,
+    /// Each with the time of its creation.
+    daemon_sets: Table<(planner::Pod, Timestamp)>,
     shapes: Interner<PodShape>,
     labels: Interner<Labels>,
     details: Interner<Details>,
@@ -43,19 +46,17 @@ pub(crate) struct Index {
     pub last_attempt: Instant,
 }
 
-/// The entries of one kind, which a relist replaces only once it is complete.
-struct Listed<T> {
-    entries: HashMap<Key, T>,
-    relisted: HashMap<Key, T>,
-    is_complete: bool,
-}
-
 impl Key {
     pub(crate) fn of(object: &impl Resource) -> Self {
         Self {
             namespace: object.namespace().unwrap_or_default().into(),
             name: object.name_any().into(),
         }
+    }
+
+    /// The object `name` in the same namespace.
+    pub(crate) fn sibling(&self, name: &str) -> Self {
+        Self { namespace: self.namespace.clone(), name: name.into() }
     }
 
     pub(crate) fn full_name(&self) -> SmolStr {
@@ -74,41 +75,11 @@ impl Key {
     }
 }
 
-impl<T: Clone> Listed<T> {
-    fn new() -> Self {
-        Self { entries: HashMap::new(), relisted: HashMap::new(), is_complete: false }
-    }
-
-    /// Returns the entry that a single change replaced, and its replacement.
-    fn apply<K: Resource>(
-        &mut self,
-        event: Event<K>,
-        convert: impl FnOnce(&K) -> Option<T>,
-    ) -> (Option<T>, Option<T>) {
-        match event {
-            Event::Init => self.relisted.clear(),
-            Event::InitApply(object) => {
-                self.relisted.extend(convert(&object).map(|entry| (Key::of(&object), entry)));
-            }
-            Event::InitDone => {
-                (self.entries, self.is_complete) = (std::mem::take(&mut self.relisted), true);
-            }
-            Event::Apply(object) => {
-                let (old, new) = (self.entries.remove(&Key::of(&object)), convert(&object));
-                self.entries.extend(new.clone().map(|entry| (Key::of(&object), entry)));
-                return (old, new);
-            }
-            Event::Delete(object) => return (self.entries.remove(&Key::of(&object)), None),
-        }
-        (None, None)
-    }
-}
-
 impl Index {
     pub(crate) fn new() -> Self {
         Self {
-            pods: Listed::new(),
-            daemon_sets: Listed::new(),
+            pods: Table::default(),
+            daemon_sets: Table::default(),
             shapes: Interner::default(),
             labels: Interner::default(),
             details: Interner::default(),
@@ -161,7 +132,8 @@ impl Index {
                 template.metadata.iter().flat_map(|metadata| metadata.labels.iter().flatten()),
             );
             let shape = Arc::new(shape_of(&namespace, &labels, template.spec.as_ref()?, None));
-            Some(planner::Pod { namespace: namespace.into(), labels: Arc::new(labels), shape })
+            let pod = planner::Pod { namespace: namespace.into(), labels: Arc::new(labels), shape };
+            Some((pod, crate::objects::created(daemon_set)))
         });
     }
 
@@ -184,7 +156,7 @@ impl Index {
                 *entry = pod;
             }
         }
-        let admitted = |(key, template): (&Key, &planner::Pod)| {
+        let admitted = |(key, (template, _)): (&Key, &(planner::Pod, _))| {
             let mut pod = template.clone();
             if let Some(newest) = newest
                 .get(&(&key.namespace, &key.name))
@@ -198,7 +170,11 @@ impl Index {
     }
 
     pub(crate) fn daemon_templates(&self) -> impl Iterator<Item = &planner::Pod> {
-        self.daemon_sets.entries.values()
+        self.daemon_sets.entries.values().map(|(pod, _)| pod)
+    }
+
+    pub(crate) fn daemon_set_created(&self, key: &Key) -> Option<Timestamp> {
+        Some(self.daemon_sets.entries.get(key)?.1)
     }
 
     pub(crate) fn quiet_since(&self, node: &str) -> Timestamp {

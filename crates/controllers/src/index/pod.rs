@@ -12,7 +12,9 @@ use planner::{EvictionCost, Role, WorkloadId};
 use scheduling_requirements::SmolStr;
 
 use crate::objects::{after, annotation, deleted, label};
+use crate::surge;
 
+pub(crate) const TEMPLATE_HASH: &str = "pod-template-hash";
 const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 
 /// The name of the pod's owner of this kind.
@@ -37,7 +39,11 @@ pub(crate) fn has_finished(pod: &Pod) -> bool {
 pub(crate) fn role(pod: &Pod) -> Role {
     if is_daemon(pod) {
         Role::Daemon
-    } else if is_static(pod) || has_finished(pod) || deleted(pod).is_some() {
+    } else if is_static(pod)
+        || has_finished(pod)
+        || deleted(pod).is_some()
+        || surge::stands_aside(pod)
+    {
         Role::Incidental
     } else {
         Role::Workload
@@ -49,6 +55,22 @@ pub(crate) fn was_refused(pod: &Pod) -> bool {
     let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
     conditions
         .any(|each| each.type_ == "PodScheduled" && each.reason.as_deref() == Some("Unschedulable"))
+}
+
+/// Whether kube-scheduler blames room, and not something that no eviction cures, such as a port.
+pub(crate) fn lacks_room(pod: &Pod) -> bool {
+    let conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let mut verdicts = conditions.filter_map(|condition| condition.message.as_deref());
+    verdicts.any(|verdict| verdict.contains("Insufficient") || verdict.contains("Too many pods"))
+}
+
+/// A Deployment names each of its ReplicaSets after itself and this hash.
+pub(crate) fn template_hash(pod: &Pod) -> Option<&str> {
+    label(pod, TEMPLATE_HASH).or_else(|| annotation(pod, surge::SAVED_HASH))
+}
+
+pub(crate) fn deployment(pod: &Pod) -> Option<&str> {
+    owner(pod, "ReplicaSet")?.strip_suffix(template_hash(pod)?)?.strip_suffix('-')
 }
 
 pub(crate) fn nominated_node(pod: &Pod) -> Option<&str> {
@@ -96,9 +118,7 @@ impl Origin {
             is_stateful,
         };
         if let Some(name) = owner(pod, "ReplicaSet") {
-            // A Deployment names each of its ReplicaSets after itself and this hash.
-            let hash = label(pod, "pod-template-hash")
-                .or_else(|| label(pod, "rollouts-pod-template-hash"));
+            let hash = template_hash(pod).or_else(|| label(pod, "rollouts-pod-template-hash"));
             replica(hash.and_then(|hash| name.strip_suffix(hash)).unwrap_or(name), hash, false)
         } else if let Some(name) = owner(pod, "StatefulSet") {
             replica(name, label(pod, "controller-revision-hash"), true)

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cloud_provider::convert;
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::core::v1::{Node, Pod};
 use karpenter_types::NodeClaim;
 use karpenter_types::conditions::Status;
 use karpenter_types::names::condition::{INITIALIZED, REGISTERED};
@@ -14,9 +14,13 @@ use scheduling_requirements::{Quantity, keys};
 use serde_json::json;
 
 use super::give_up;
+use crate::closing::Closed;
 use crate::context::{Context, Freshness, Result};
 use crate::index::pod;
 use crate::objects::{self, label};
+use crate::{pause, take_over};
+
+const AUDITS_BETWEEN_LOOKS: u32 = 2;
 
 pub(super) async fn run(
     context: &Context,
@@ -44,13 +48,35 @@ pub(super) async fn run(
     if let Some(left) = timeout.checked_sub(waited) {
         return Ok(Some(left));
     }
-    // A node that is good enough for some pods is not taken from under them.
     let pods = context.pods_on(node, Freshness::Exact).await?;
-    if pods.iter().any(|each| pod::role(each) == Role::Workload) {
-        return Ok(Some(timeout));
+    let is_in_use = pods.iter().any(|each| pod::role(each) == Role::Workload);
+    let later = Ok(Some(timeout.min(context.settings.audit * AUDITS_BETWEEN_LOOKS)));
+    if is_in_use && is_kept(context, claim, node, pods) {
+        return later;
+    }
+    // No budget counts such nodes, and a whole pool may be like this one.
+    let _buying = context.buying.lock().await;
+    if is_in_use
+        && (pause::awaits_trial(context, claim) || another_is_going(context, claim).await?)
+    {
+        return later;
+    }
+    if pause::note_failure(context, claim, &format!("on the last, {message}")).await? && is_in_use {
+        return later;
     }
     let event = Event::warning("InitializationTimeout", format!("Gave up waiting: {message}"));
     give_up(context, claim, "initialization_timeout", event).await.map(|()| None)
+}
+
+/// Whether a node that is good enough for its `pods` stays under them.
+fn is_kept(context: &Context, claim: &NodeClaim, node: &Node, pods: Vec<Pod>) -> bool {
+    take_over::grace_of(context, claim).is_some()
+        || Closed { node: node.clone(), pods }.protection().is_some()
+}
+
+async fn another_is_going(context: &Context, claim: &NodeClaim) -> Result<bool> {
+    let (listed, pool) = (context.list_claims().await?, label(claim, keys::NODE_POOL));
+    Ok(listed.iter().any(|it| label(it, keys::NODE_POOL) == pool && objects::deleted(it).is_some()))
 }
 
 fn obstacle(claim: &NodeClaim, node: &Node) -> Option<(&'static str, String)> {

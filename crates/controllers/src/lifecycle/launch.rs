@@ -12,8 +12,12 @@ use super::{Step, give_up};
 use crate::context::{Context, Result};
 use crate::objects::{AWAITING, claim_conditions, created, since};
 use crate::pool_status::{self, Outcome};
+use crate::spending;
 
 pub(super) async fn run(context: &Context, claim: &mut NodeClaim) -> Result<Step> {
+    if !spending::admits(context, claim).await? {
+        return Ok(Step::Break(Some(context.settings.audit)));
+    }
     if claim_conditions(claim).is_empty() {
         context
             .set_condition(

@@ -1,6 +1,7 @@
 //! Sees a claim through launch, registration and initialisation, and gives it up when that fails
 //! or it expires.
 
+mod expiry;
 mod initialization;
 mod launch;
 mod registration;
@@ -14,13 +15,11 @@ use karpenter_types::names::condition::{INITIALIZED, LAUNCHED, REGISTERED};
 use kube::ResourceExt;
 use operator_runtime::control::{Event, patch};
 
+use self::expiry::life_left;
 pub(crate) use self::registration::revoke_credentials;
 use crate::context::{Context, Result};
-use crate::objects::{created, deleted, finalizer_patch, has_finalizer, reached, since};
+use crate::objects::{deleted, finalizer_patch, has_finalizer, reached};
 use crate::termination;
-
-/// Timers stand still while a machine is suspended, and the clock does not.
-const LONGEST_TIMER: Duration = Duration::from_hours(1);
 
 /// Go on to the next phase, or stop and perhaps look again after a while.
 type Step = ControlFlow<Option<Duration>>;
@@ -28,7 +27,7 @@ type Step = ControlFlow<Option<Duration>>;
 pub(crate) async fn reconcile(context: &Context, seen: Arc<NodeClaim>) -> Result<Option<Duration>> {
     let is_settled =
         reached(&seen, INITIALIZED).is_some() && has_finalizer(&*seen) && deleted(&*seen).is_none();
-    let life = life_left(&seen);
+    let life = deleted(&*seen).is_none().then(|| life_left(context, &seen)).flatten();
     if is_settled && life != Some(Duration::ZERO) && !context.nodes_of(&seen).is_empty() {
         return Ok(life);
     }
@@ -41,10 +40,10 @@ pub(crate) async fn reconcile(context: &Context, seen: Arc<NodeClaim>) -> Result
     if !has_finalizer(&claim) {
         claim = patch(&context.api(), &claim, finalizer_patch(&claim, true)).await?;
     }
-    if life_left(&claim) == Some(Duration::ZERO) {
-        let event = Event::normal("Expired", "The node has reached its expireAfter");
-        return give_up(context, &claim, "expired", event).await.map(|()| None);
+    if life == Some(Duration::ZERO) && expiry::expire(context, &claim).await? {
+        return Ok(None);
     }
+    let life = life.map(|left| if left.is_zero() { context.settings.audit } else { left });
 
     if reached(&claim, LAUNCHED).is_none()
         && let Step::Break(again) = launch::run(context, &mut claim).await?
@@ -64,15 +63,9 @@ pub(crate) async fn reconcile(context: &Context, seen: Arc<NodeClaim>) -> Result
     };
     if reached(&claim, INITIALIZED).is_none() {
         let again = initialization::run(context, &mut claim, &node).await?;
-        return Ok(again.into_iter().chain(life_left(&claim)).min());
+        return Ok(again.into_iter().chain(life).min());
     }
-    Ok(life_left(&claim))
-}
-
-/// The time until `claim` expires, or until it should be worked out again.
-fn life_left(claim: &NodeClaim) -> Option<Duration> {
-    let life = claim.spec.expire_after.duration()?;
-    Some(life.saturating_sub(since(created(claim))).min(LONGEST_TIMER))
+    Ok(life)
 }
 
 /// Deletes `claim` with `event` as the explanation. Its pods are then planned afresh.

@@ -18,7 +18,7 @@ use crate::context::{Context, Result};
 use crate::objects::{self, label};
 use crate::pool_status::{self, Outcome};
 use crate::view::{REPLACES, RESERVATIONS};
-use crate::{steering, telemetry};
+use crate::{pause, steering, telemetry};
 
 /// On a Node: `"true"` if something else applies the claim's taints.
 const DO_NOT_SYNC_TAINTS: &str = "karpenter.sh/do-not-sync-taints";
@@ -44,6 +44,7 @@ pub(super) async fn run(context: &Context, claim: &mut NodeClaim) -> Result<Step
     if let Some(left) = context.settings.registration_timeout.checked_sub(waited) {
         return Ok(Step::Break(Some(left)));
     }
+    pause::note_failure(context, claim, "the last never joined").await?;
     pool_status::record(context, claim, Outcome::Failed("RegistrationFailed"));
     let event = Event::warning(
         "RegistrationTimeout",

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use cloud_provider::convert;
+use cloud_provider::{HourlyPrice, PREFERRED_TYPE, convert};
 use karpenter_types::names::TERMINATION_FINALIZER;
-use karpenter_types::names::annotation::MIN_VALUES_RELAXED;
+use karpenter_types::names::annotation::{
+    CAPACITY_OVERLAY_APPLIED, MIN_VALUES_RELAXED, PRICE_OVERLAY_APPLIED,
+};
 use karpenter_types::{NodeClaim, NodeClaimSpec, NodePool};
 use kube::ResourceExt;
 use kube::api::PostParams;
@@ -15,8 +17,8 @@ use scheduling_requirements::{Requirement, Requirements, keys};
 use crate::audit::template;
 use crate::context::Context;
 use crate::objects::blocking_owner;
-use crate::telemetry;
 use crate::view::{RESERVATIONS, View};
+use crate::{spending, telemetry};
 
 /// Kubernetes' own alphabet for generated names, which cannot spell a word.
 const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
@@ -24,7 +26,37 @@ const SUFFIX_LENGTH: usize = 5;
 /// A claim's name becomes a host name and a label value.
 const MAX_NAME_LENGTH: usize = 63;
 
-pub(crate) fn build(pool: &NodePool, snapshot: &Snapshot, launch: &Launch) -> NodeClaim {
+/// The claim for `launch`, counted against the cluster's limits. The plan has kept to them, but
+/// knows neither the dearest machine that a claim allows nor a deleted claim's.
+/// Its alternatives leave the money for the launches `beside` it.
+pub(crate) fn within_limits(
+    context: &Context,
+    view: &View,
+    launch: &Launch,
+    beside: HourlyPrice,
+) -> Option<NodeClaim> {
+    let admitted = |launch: &Launch, kept: HourlyPrice| -> Result<_, String> {
+        let claim = build(&view.pools[launch.pool], &view.snapshot, launch);
+        if spending::is_limited(context) {
+            let (price, mut taken) =
+                (spending::price_of(context, &context.offerings.lock(), &claim), view.taken.lock());
+            spending::refusal(context, &taken, [price, kept].into_iter().sum())
+                .map_or(Ok(()), Err)?;
+            taken.push(price);
+        }
+        Ok(claim)
+    };
+    let plain = |_| {
+        admitted(&Launch { alternatives: Vec::new(), ..launch.clone() }, HourlyPrice::default())
+    };
+    let report = |why: &String| {
+        let event = Event::warning(spending::AT_LIMIT, format!("A launch waits, as {why}"));
+        context.publish(&*view.pools[launch.pool], event);
+    };
+    admitted(launch, beside).or_else(plain).inspect_err(report).ok()
+}
+
+fn build(pool: &NodePool, snapshot: &Snapshot, launch: &Launch) -> NodeClaim {
     // The choice was made by price for these very pods. If it is sold out they are packed again,
     // which is cheaper than whichever larger type would take them as they are.
     let offerings = || std::iter::once(&launch.offering).chain(&launch.alternatives);
@@ -61,6 +93,19 @@ pub(crate) fn build(pool: &NodePool, snapshot: &Snapshot, launch: &Launch) -> No
     claim
         .annotations_mut()
         .insert(MIN_VALUES_RELAXED.to_owned(), launch.relaxes_min_values.to_string());
+    let offering = &launch.offering;
+    let mut added =
+        snapshot.overlays.iter().filter(|it| it.outcome.is_ok()).flat_map(|it| it.capacity.iter());
+    let is_repriced = offerings().any(|each| each.list_price.is_some());
+    let of_overlays = [
+        (CAPACITY_OVERLAY_APPLIED, "true", added.any(|(name, _)| offering.allocatable.names(name))),
+        (PRICE_OVERLAY_APPLIED, "true", offering.list_price.is_some()),
+        (PREFERRED_TYPE, offering.instance_type.as_str(), is_repriced),
+    ];
+    let of_overlays = of_overlays.into_iter().filter(|(.., applies)| *applies);
+    claim
+        .annotations_mut()
+        .extend(of_overlays.map(|(key, value, _)| (key.to_owned(), value.to_owned())));
     claim.finalizers_mut().push(TERMINATION_FINALIZER.to_owned());
     claim.owner_references_mut().extend(blocking_owner(pool));
     claim

@@ -27,7 +27,7 @@ pub(crate) use self::detours::Detours;
 use self::scouting::Search;
 use crate::context::{Context, Result};
 use crate::view::{self, RESERVATIONS, View};
-use crate::{steering, telemetry};
+use crate::{extras, steering, telemetry};
 
 const CONCURRENT_WRITES: usize = 16;
 const FAILURE_REPEAT: Duration = Duration::from_mins(5);
@@ -44,7 +44,7 @@ struct Memory {
 }
 
 pub(crate) async fn run(context: &Context) {
-    let settings = context.settings;
+    let settings = &context.settings;
     let mut memory = Memory {
         bars: Bars::new(settings.bar),
         search: Search::new(settings.stock_search),
@@ -91,6 +91,7 @@ async fn pass(context: &Context, memory: &mut Memory) -> Result<()> {
         return Ok(());
     }
 
+    extras::status::write(context, &view.snapshot, &plan).await;
     *awaits_scout = search.narrow(&view, &mut plan).await;
     if !plan.launches.is_empty() {
         let _buying = context.buying.lock().await;
@@ -125,7 +126,10 @@ async fn reserve_spare_room(context: &Context, view: &View, plan: &Plan) {
         let is_recorded = |new: &Reservation| {
             node.reservations.iter().any(|old| old.shape == new.shape && old.count >= new.count)
         };
-        let is_due = node.phase.is_coming() && !fit.reservations.iter().all(is_recorded);
+        // A replacement's room is for the pods of its move, whatever a buffer makes of it meanwhile.
+        let is_borrowed = fit.pods.is_empty() && !node.replaces.is_empty();
+        let is_due =
+            node.phase.is_coming() && !is_borrowed && !fit.reservations.iter().all(is_recorded);
         let Some(claim) = view.members[fit.node].claim.as_ref().filter(|_| is_due) else { return };
         let changes = json!({"metadata": {"annotations": {RESERVATIONS: claim::annotation(&fit.reservations)}}});
         let (api, params) = (context.api::<NodeClaim>(), PatchParams::default());
@@ -141,9 +145,14 @@ async fn reserve_spare_room(context: &Context, view: &View, plan: &Plan) {
 /// A launch that is being retried would buy its server whenever it succeeds, pods or no pods.
 async fn cancel_unwanted(context: &Context, view: &View, plan: &Plan) -> Result<()> {
     for (position, node) in view.snapshot.nodes.iter().enumerate() {
+        let pool = view.snapshot.pools.iter().find(|pool| Some(&pool.name) == node.pool.as_ref());
+        let is_wanted = || {
+            pool.is_some_and(|it| it.replicas.is_some())
+                || plan.fits.iter().any(|fit| fit.node == position)
+        };
         if node.phase == Phase::Stalled
             && let Some(claim) = view.unlaunched_claim(position)
-            && !plan.fits.iter().any(|fit| fit.node == position)
+            && (pool.is_some_and(|it| it.is_paused) || !is_wanted())
         {
             context.delete_claim(claim, "unneeded").await?;
         }
@@ -158,11 +167,17 @@ pub(crate) async fn knows_every_claim(context: &Context, view: &View) -> Result<
         view.members.iter().filter_map(|each| each.claim.as_ref()?.uid()).collect();
     let listed = context.list_claims().await?;
     let mut ours = listed.iter().flat_map(|guard| &guard.0).filter(|claim| context.is_ours(claim));
-    Ok(ours.all(|claim| claim.uid().is_some_and(|uid| known.contains(&uid))))
+    Ok(ours.all(|claim| {
+        crate::spending::is_held(claim) || claim.uid().is_some_and(|uid| known.contains(&uid))
+    }))
 }
 
 async fn create(context: &Context, view: &View, launch: &Launch) {
-    let claim = claim::build(&view.pools[launch.pool], &view.snapshot, launch);
+    let Some(claim) =
+        claim::within_limits(context, view, launch, cloud_provider::HourlyPrice::default())
+    else {
+        return;
+    };
     let name = claim.name_any();
     if claim::create(context, view, launch, claim, "provisioned").await.is_some() {
         tell(context, view, &launch.pods, &nominated("nodeclaim", &name));
@@ -189,6 +204,10 @@ fn report(context: &Context, view: &View, plan: &Plan) {
             &**pool,
             Event::warning("NoCompatibleInstanceTypes", PoolRejection::NoOffering.to_string()),
         );
+    }
+    for shortfall in &plan.shortfalls {
+        let event = Event::warning("ReplicasMissing", format!("The pool is short: {shortfall}"));
+        context.publish(&*view.pools[shortfall.pool], event.repeat_after(FAILURE_REPEAT));
     }
     for fit in &plan.fits {
         let kind = if view.members[fit.node].claim.is_some() { "nodeclaim" } else { "node" };

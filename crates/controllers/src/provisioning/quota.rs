@@ -25,6 +25,7 @@ pub(super) async fn improve(context: &Context, view: &mut View, plan: Plan) -> R
     }
 
     let refused: Vec<_> = (refused.into_iter())
+        .filter(|position| !snapshot.nodes[*position].reservations.is_empty())
         .filter_map(|position| Some((position, Arc::clone(view.unlaunched_claim(position)?))))
         .collect();
     for (position, _) in &refused {

@@ -15,12 +15,14 @@ const CORDONED: &str = "karpenter.hetzner.cloud/cordoned";
 pub(super) const TAINT: &str = "node.kubernetes.io/unschedulable";
 
 /// When we cordoned `node`, if we have.
-pub(super) fn since(node: &Node) -> Option<Timestamp> {
+pub(crate) fn since(node: &Node) -> Option<Timestamp> {
     Some(annotation(node, CORDONED)?.parse().unwrap_or_default())
 }
 
-pub(super) async fn set(context: &Context, node: &Node) -> Result<()> {
-    if node.spec.as_ref().is_none_or(|spec| spec.unschedulable != Some(true)) {
+pub(crate) async fn set(context: &Context, node: &Node) -> Result<()> {
+    if node.spec.as_ref().is_none_or(|spec| spec.unschedulable != Some(true))
+        || since(node).is_some()
+    {
         let changes = json!({
             "metadata": {"annotations": {CORDONED: Timestamp::now().to_string()}},
             "spec": {"unschedulable": true},
@@ -30,7 +32,7 @@ pub(super) async fn set(context: &Context, node: &Node) -> Result<()> {
     Ok(())
 }
 
-pub(super) async fn lift(context: &Context, node: &Node) {
+pub(crate) async fn lift(context: &Context, node: &Node) {
     let changes =
         json!({"metadata": {"annotations": {CORDONED: null}}, "spec": {"unschedulable": null}});
     if let Err(error) = patch(&context.api(), node, changes).await.or_gone() {

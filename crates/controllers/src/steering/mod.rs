@@ -4,8 +4,7 @@
 //! pending are planned onto them and nominated, and the holds are lifted together. Nothing is ever
 //! bound, and if every hint is lost, the pods that are left over are simply planned again.
 
-mod cordon;
-mod daemons;
+pub(crate) mod cordon;
 mod hold;
 mod nomination;
 
@@ -38,10 +37,6 @@ const SAME_BATCH: Duration = Duration::from_secs(2);
 const WATCH_LAG: Duration = Duration::from_secs(10);
 
 pub(crate) async fn run(context: &Context) {
-    tokio::join!(release_waves(context), daemons::run(context));
-}
-
-async fn release_waves(context: &Context) {
     let longest = context.settings.hold;
     // The last third of the hold is for the writes.
     let (patience, last_write) = (longest * 2 / 3, longest * 9 / 10);

@@ -52,6 +52,9 @@ operator_runtime::families! {
         "NodeClaims created";
     CLAIMS_DISRUPTED: Counter "karpenter_nodeclaims_disrupted_total" ["nodepool", "capacity_type", "reason"]
         "NodeClaims that the operator has deleted";
+    UNHEALTHY: Counter "karpenter_nodeclaims_unhealthy_disrupted_total" ["condition", "nodepool", "capacity_type", "image_id"]
+        "Those of them that repair has deleted";
+    RESETS: Counter "karpenter_nodeclaims_reset_total" ["nodepool"] "Servers that repair has tried to reset";
     CLAIMS_TERMINATED: Counter "karpenter_nodeclaims_terminated_total" ["nodepool", "capacity_type", "zone"]
         "NodeClaims that have gone";
     CLAIM_TERMINATION: Histogram(USUAL_BUCKETS) "karpenter_nodeclaims_termination_duration_seconds" ["nodepool"]

@@ -8,7 +8,8 @@ use scheduling_requirements::keys::{CAPACITY_TYPE, NODE_POOL, ZONE};
 
 use super::families::{
     CLAIM_TERMINATION, CLAIMS_CREATED, CLAIMS_DISRUPTED, CLAIMS_TERMINATED, MACHINE_TERMINATION,
-    NODE_LIFETIME, NODE_TERMINATION, NODES_CREATED, NODES_DRAINED, NODES_TERMINATED,
+    NODE_LIFETIME, NODE_TERMINATION, NODES_CREATED, NODES_DRAINED, NODES_TERMINATED, RESETS,
+    UNHEALTHY,
 };
 use crate::objects::{annotation, created, deleted, label, reached, since};
 
@@ -24,6 +25,16 @@ pub(crate) fn claim_created(claim: &NodeClaim, reason: &str) {
 pub(crate) fn claim_disrupted(claim: &NodeClaim, reason: &str) {
     let [pool, capacity_type] = labels(claim, [NODE_POOL, CAPACITY_TYPE]);
     CLAIMS_DISRUPTED.count(&[pool, capacity_type, reason]);
+}
+
+pub(crate) fn claim_unhealthy(claim: &NodeClaim) {
+    let [pool, capacity_type] = labels(claim, [NODE_POOL, CAPACITY_TYPE]);
+    let image = claim.status.as_ref().and_then(|status| status.image_id.as_deref());
+    UNHEALTHY.count(&["ready", pool, capacity_type, image.unwrap_or_default()]);
+}
+
+pub(crate) fn machine_reset(claim: &NodeClaim) {
+    RESETS.count(&labels(claim, [NODE_POOL]));
 }
 
 pub(crate) fn claim_terminated(claim: &NodeClaim) {

@@ -22,7 +22,8 @@ use self::families::{
     BUILD, EVICTIONS, IGNORED, PLANNING, PODS_DRAINED, SYNCED, UNSCHEDULABLE, UNSYNCED,
 };
 pub(crate) use self::lives::{
-    claim_created, claim_disrupted, claim_terminated, node_created, node_drained, node_terminated,
+    claim_created, claim_disrupted, claim_terminated, claim_unhealthy, machine_reset, node_created,
+    node_drained, node_terminated,
 };
 pub(crate) use self::moves::{Move, decided, name_of, searched};
 use self::pools::PoolReading;

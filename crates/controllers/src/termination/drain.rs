@@ -64,12 +64,8 @@ impl Drain<'_> {
             }
             Action::Wait => Ok(()),
             Action::Evict => {
-                eviction::evict(
-                    context,
-                    pod,
-                    self.reason.as_deref().unwrap_or("Forceful Termination"),
-                )
-                .await
+                let reason = self.reason.as_deref().unwrap_or("Forceful Termination");
+                eviction::evict(context, pod, reason, eviction::with_its_node(reason)).await
             }
             Action::Delete(seconds) => eviction::delete(context, pod, seconds).await,
         };

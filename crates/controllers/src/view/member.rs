@@ -15,7 +15,7 @@ use scheduling_requirements::{Quantity, Resources, keys, labels};
 use super::OfferingMemory;
 use crate::context::Context;
 use crate::objects::{self, annotation, created, deleted, label, reached};
-use crate::steering;
+use crate::{repair, spending, steering};
 
 /// On a claim: the pods that it was bought for, as a list of [`planner::Reservation`]s.
 pub(crate) const RESERVATIONS: &str = "karpenter.hetzner.cloud/planned-pods";
@@ -67,7 +67,7 @@ impl Member {
             (positions(objects::node_provider_id), positions(|node| node.metadata.name.as_deref()));
         let mut unclaimed: Vec<_> = all.iter().cloned().map(Some).collect();
         let mut members = Vec::new();
-        for claim in context.our_claims() {
+        for claim in context.our_claims().into_iter().filter(|it| !spending::is_held(it)) {
             let id = objects::claim_provider_id(&claim);
             // Until both sides have their provider id, the name keeps it from counting twice.
             let namesake = || {
@@ -135,6 +135,13 @@ impl Member {
         converted.quiet_since = converted.running_since;
         // The earliest that billing can have begun, until the machine says better.
         converted.billed_since = created(claim);
+        converted.expires_at =
+            claim.spec.expire_after.duration().map(|life| objects::after(created(claim), life));
+        converted.health = repair::health(claim, node);
+        converted.is_clearing = node.and_then(steering::cordon::since).is_some();
+        if spending::is_limited(context) {
+            converted.billed = spending::price_of(context, offerings, claim);
+        }
         converted
     }
 }

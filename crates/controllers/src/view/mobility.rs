@@ -10,16 +10,17 @@ use karpenter_types::names::annotation::DO_NOT_DISRUPT;
 use karpenter_types::names::condition::{DISRUPTION_REASON, DRIFTED};
 use karpenter_types::{DisruptionReason, conditions};
 use operator_runtime::control::Event;
-use planner::{Blocker, Mobility, Role, Volumes, WorkloadId};
+use planner::{Blocker, Declined, Mobility, Role, Surge, Volumes, WorkloadId};
 use scheduling_requirements::SmolStr;
 
 use super::Member;
 use crate::context::Context;
+use crate::extras::Extras;
 use crate::index::pod::{Origin, Protection};
 use crate::index::{Index, Key, PodEntry};
 use crate::objects::{annotation, claim_conditions, reached, since};
 use crate::pod_budgets::PodBudgets;
-use crate::take_over;
+use crate::{surge, take_over};
 
 /// On a claim or its Node: the net price of an hour, where that is not the listed one.
 const HOURLY_PRICE: &str = "karpenter.hetzner.cloud/hourly-price";
@@ -27,6 +28,7 @@ const REPEAT: Duration = Duration::from_hours(1);
 
 pub(super) struct Assessor<'a> {
     context: &'a Context,
+    extras: &'a Extras,
     now: Timestamp,
     workloads: HashMap<WorkloadId, Revisions>,
     /// The end of the grace period of each node that is in one.
@@ -37,19 +39,29 @@ struct Revisions {
     first: u64,
     are_several: bool,
     newest_pod: Timestamp,
+    newest_unready: Option<Timestamp>,
 }
 
 impl<'a> Assessor<'a> {
-    pub(super) fn new(context: &'a Context, index: &Index) -> Self {
-        let mut workloads = HashMap::default();
+    pub(super) fn new(context: &'a Context, index: &Index, extras: &'a Extras) -> Self {
+        let (mut workloads, now) = (HashMap::default(), Timestamp::now());
         for (_, pod) in index.pods() {
             let Origin::Replica { workload, revision, .. } = pod.origin else { continue };
-            let new = Revisions { first: revision, are_several: false, newest_pod: pod.created };
+            let new = Revisions {
+                first: revision,
+                are_several: false,
+                newest_pod: pod.created,
+                newest_unready: None,
+            };
             let seen = workloads.entry(workload).or_insert(new);
             seen.are_several |= seen.first != revision;
             seen.newest_pod = seen.newest_pod.max(pod.created);
+            let is_unready = pod.role == Role::Workload && !pod.is_ready;
+            let since =
+                if pod.is_terminating { Some(now) } else { is_unready.then_some(pod.created) };
+            seen.newest_unready = seen.newest_unready.max(since);
         }
-        Self { context, now: Timestamp::now(), workloads, inherited: HashMap::default() }
+        Self { context, extras, now, workloads, inherited: HashMap::default() }
     }
 
     pub(super) fn describe(&mut self, member: &Member, node: &mut planner::Node) {
@@ -76,7 +88,8 @@ impl<'a> Assessor<'a> {
                 Price::AtMost(bill.price.amount())
             }
         };
-        (node.billed_since, node.price) = (bill.since, Some(price));
+        (node.billed_since, node.price, node.billed) =
+            (bill.since, Some(price), bill.price.amount());
     }
 
     /// Also notes on `node` if the pod keeps it from being disrupted.
@@ -91,9 +104,11 @@ impl<'a> Assessor<'a> {
         self.explain_protection(key, pod);
         let keeps_node = pod.role == Role::Workload && !pod.cost.is_negligible();
         let grace = || self.inherited.get(&node.name).filter(|_| keeps_node).copied();
-        let blocker = self.blocker(key, pod, budgets).or_else(|| grace().map(Blocker::Inherited));
-        if let Some(blocker) = blocker {
-            node.blocker = node.blocker.take().into_iter().chain([blocker]).min();
+        let surge = self.surge(key, pod);
+        let blocker = self.blocker(key, pod, budgets, surge == Some(Surge::Granted));
+        let blocker = blocker.or_else(|| grace().map(Blocker::Inherited));
+        if let Some(blocker) = &blocker {
+            node.blocker = node.blocker.take().into_iter().chain([blocker.clone()]).min();
         }
         let (workload, precedes_successor) = match pod.origin {
             Origin::Replica { workload, is_stateful, .. } => (Some(workload), is_stateful),
@@ -106,19 +121,46 @@ impl<'a> Assessor<'a> {
                 cost: pod.cost,
                 is_ready: pod.is_ready,
                 workload,
+                unready_replica: workload.and_then(|it| self.workloads.get(&it)?.newest_unready),
                 precedes_successor,
+                priority: pod.details.priority,
+                blocker,
+                surge,
             })
         })
     }
 
-    fn blocker(&self, key: &Key, pod: &PodEntry, budgets: &PodBudgets) -> Option<Blocker> {
+    /// Also warns a pod that asks in vain, long before it matters.
+    fn surge(&self, key: &Key, pod: &PodEntry) -> Option<Surge> {
+        let surge = surge::judge(self.context, self.extras, key, pod)?;
+        if let Surge::Declined(why) = &surge
+            && *why != Declined::NotReady
+        {
+            let event = Event::warning("SurgeDeclined", format!("In a move, {surge}"));
+            self.context
+                .pod_events
+                .publish(key.pod_reference(&pod.uid), event.repeat_after(REPEAT));
+        }
+        Some(surge)
+    }
+
+    fn blocker(
+        &self,
+        key: &Key,
+        pod: &PodEntry,
+        budgets: &PodBudgets,
+        surges: bool,
+    ) -> Option<Blocker> {
+        if surges && pod.details.surge.has_just_failed(self.context) {
+            return Some(Blocker::Surge(key.full_name()));
+        }
         if pod.protection.holds_at(self.now) {
             return Some(Blocker::Pod(key.full_name()));
         }
         let is_evicted = match pod.role {
             Role::Workload => true,
             Role::Daemon => !pod.is_terminating && pod.shape.is_drained(),
-            Role::Incidental => false,
+            Role::Incidental | Role::Placeholder => false,
         };
         let is_rolling = |workload| {
             let revisions = self.workloads.get(&workload).filter(|it| it.are_several);
@@ -131,7 +173,7 @@ impl<'a> Assessor<'a> {
             Origin::Nothing if !pod.cost.is_negligible() => Some(Blocker::Unowned(key.full_name())),
             _ => None,
         };
-        is_evicted.then(|| budgets.blocker(key, pod).or_else(of_origin)).flatten()
+        is_evicted.then(|| budgets.blocker(key, pod, surges).or_else(of_origin)).flatten()
     }
 
     fn explain_protection(&self, key: &Key, pod: &PodEntry) {

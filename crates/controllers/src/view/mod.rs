@@ -3,27 +3,28 @@
 mod member;
 mod mobility;
 mod offerings;
+mod pods;
 mod pools;
 mod sizes;
 
-use std::cell::LazyCell;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use jiff::Timestamp;
+use cloud_provider::{HourlyPrice, Quota};
 use karpenter_types::{NodeClaim, NodePool};
 use kube::ResourceExt;
-use planner::{PodGroup, Resident, Role, Snapshot, Volumes};
-use scheduling_requirements::SmolStr;
+use parking_lot::Mutex;
+use planner::{Phase, Snapshot};
 
 pub use self::member::Member;
 pub(crate) use self::member::{ConvertedNodes, REPLACES, RESERVATIONS, reservations};
 use self::mobility::Assessor;
-pub(crate) use self::offerings::OfferingMemory;
+pub(crate) use self::offerings::{OfferingMemory, refresh as refresh_offerings};
 pub(crate) use self::pools::ours as our_pools;
+use crate::clearing::Displaced;
 use crate::context::Context;
-use crate::index::{Index, Key, PodEntry};
+use crate::index::{Key, PodEntry};
+use crate::objects::annotation;
+use crate::spending;
 
 /// A snapshot, with the objects behind it at the same positions.
 pub(crate) struct View {
@@ -32,22 +33,30 @@ pub(crate) struct View {
     pub members: Vec<Member>,
     /// Some of these are still bound to a node that is going.
     pub pending: Vec<(Key, PodEntry)>,
+    /// The price of each server that the cluster's limits count, with those bought since.
+    pub taken: Mutex<Vec<HourlyPrice>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Detail {
-    ForPlacing,
-    ForMoving,
+    Placing,
+    Moving,
+    Clearing,
 }
 
 impl View {
     pub(crate) async fn take(context: &Context) -> Self {
-        Self::with(context, Detail::ForPlacing).await
+        Self::with(context, Detail::Placing).await
     }
 
     /// Also says what each node costs, and what moving each pod takes.
     pub(crate) async fn for_moving(context: &Context) -> Self {
-        Self::with(context, Detail::ForMoving).await
+        Self::with(context, Detail::Moving).await
+    }
+
+    /// The same, with the pods that are to make room for a DaemonSet still on their nodes.
+    pub(crate) async fn for_clearing(context: &Context) -> Self {
+        Self::with(context, Detail::Clearing).await
     }
 
     async fn with(context: &Context, detail: Detail) -> Self {
@@ -58,13 +67,14 @@ impl View {
         view
     }
 
-    /// The claim at `position`, if we planned it for pending pods and it has no Node. One that
+    /// The claim at `position`, if we planned it for no move and it has no Node. One that
     /// someone wrote by hand has no pool as its owner.
     pub(crate) fn unlaunched_claim(&self, position: usize) -> Option<&Arc<NodeClaim>> {
         let Member { claim, node } = &self.members[position];
         let planned = &self.snapshot.nodes[position];
-        let is_planned =
-            !planned.reservations.is_empty() && planned.replaces.is_empty() && node.is_none();
+        let is_planned = claim.as_deref().is_some_and(|it| annotation(it, RESERVATIONS).is_some())
+            && planned.replaces.is_empty()
+            && node.is_none();
         claim.as_ref().filter(|claim| is_planned && !claim.owner_references().is_empty())
     }
 
@@ -77,102 +87,74 @@ impl View {
         let mut nodes: Vec<_> =
             members.iter().map(|member| member.convert(context, &offerings, &mut seen)).collect();
         seen.sweep();
-        let index = context.index.lock();
-        let mut assessor = (detail == Detail::ForMoving).then(|| Assessor::new(context, &index));
+        let (index, extras) = (context.index.lock(), context.extras.lock());
+        let mut assessor =
+            (detail != Detail::Placing).then(|| Assessor::new(context, &index, &extras));
         if let Some(assessor) = &mut assessor {
             members
                 .iter()
                 .zip(&mut nodes)
                 .for_each(|(member, node)| assessor.describe(member, node));
         }
-        let pending = add_pods(context, &index, &members, &mut nodes, assessor.as_ref());
+        let displaced = if detail == Detail::Clearing {
+            Displaced::new()
+        } else {
+            context.displaced.lock().clone()
+        };
+        let (pending, groups) = pods::add(
+            context,
+            (&index, &extras, &displaced),
+            &members,
+            &mut nodes,
+            assessor.as_ref(),
+        );
         let (pools, planned_pools) = pools::convert(context, &offerings, &failures);
+        let (limits, taken) = limits(context, &members, &nodes);
 
-        let groups = pending.iter().map(|(key, pod)| PodGroup {
-            name: key.name.clone(),
-            pod: pod.for_planner(key),
-            volumes: Volumes::resolve(&context.lookups, &key.namespace, &pod.claims),
-            architecture: None,
-            count: 1,
-        });
-        let snapshot = Snapshot {
+        let settings = &context.settings;
+        let mut snapshot = Snapshot {
             vocabulary: context.provider.vocabulary().clone(),
             pools: planned_pools,
             nodes,
             daemon_sets: index.daemon_pods(),
-            pending: groups.collect(),
-            quotas: context.provider.quotas(),
+            pending: groups,
+            buffers: context
+                .buffers
+                .lock()
+                .values()
+                .filter_map(|it| it.pods.clone().ok())
+                .collect(),
+            overlays: Vec::new(),
+            repair: settings.features.gates.node_repair.then_some(settings.repair),
+            quotas: [limits, context.provider.quotas()].concat(),
             namespaces: context.lookups.namespaces(),
-            policy: context.settings.policy,
+            policy: settings.policy,
         };
-        Self { snapshot: Arc::new(snapshot), pools, members, pending }
+        snapshot.apply_overlays(extras.overlays.entries.values());
+        Self { snapshot: Arc::new(snapshot), pools, members, pending, taken: Mutex::new(taken) }
     }
 }
 
-/// Puts the bound pods on their nodes, and returns those that need a node, oldest first.
-fn add_pods(
+/// The cluster's limits, less what the planner does not count itself, and all that they count.
+fn limits(
     context: &Context,
-    index: &Index,
     members: &[Member],
-    nodes: &mut [planner::Node],
-    assessor: Option<&Assessor>,
-) -> Vec<(Key, PodEntry)> {
-    let positions: HashMap<&str, usize> = (members.iter().enumerate())
-        .filter_map(|(position, member)| {
-            Some((member.node.as_ref()?.metadata.name.as_deref()?, position))
-        })
-        .collect();
-    for (name, &position) in &positions {
-        nodes[position].quiet_since = nodes[position].quiet_since.max(index.quiet_since(name));
-        nodes[position].volume_limits = context.lookups.volume_limits(name);
+    nodes: &[planner::Node],
+) -> (Vec<Quota>, Vec<HourlyPrice>) {
+    if !spending::is_limited(context) {
+        return Default::default();
     }
-
-    let (mut waiting, mut mounted, now) = (Vec::new(), BTreeSet::new(), Timestamp::now());
-    let budgets = LazyCell::new(|| context.lookups.pod_budgets());
-    for (key, pod) in index.pods() {
-        let Some(name) = &pod.node else {
-            waiting.extend((pod.role == Role::Workload).then_some((key, pod)));
-            continue;
-        };
-        let Some(&position) = positions.get(name.as_str()) else { continue };
-        let (node, is_protected) = (&mut nodes[position], pod.protection.holds_at(now));
-        let mobility = assessor.and_then(|it| it.assess(key, pod, node, &budgets));
-        node.residents.push(Resident {
-            mobility,
-            pod: pod.for_planner(key),
-            role: pod.role,
-            is_terminating: pod.is_terminating,
-        });
-        mounted.extend(pod.claims.iter().map(|claim| (position, &key.namespace, claim)));
-        let is_kept = || {
-            is_protected
-                || (!pod.is_terminating && budgets.forbid_for_good(&key.namespace, &pod.labels))
-        };
-        if node.phase.is_leaving() && pod.is_reschedulable && !is_kept() {
-            waiting.push((key, pod));
-        }
-    }
-    for (position, namespace, claim) in mounted {
-        for (driver, count) in Volumes::resolve(&context.lookups, namespace, [claim]).counts {
-            *nodes[position].volumes.entry(driver).or_default() += count;
-        }
-    }
-
-    // kube-scheduler nominates a pod when it preempts others for it. We do so without evicting any.
-    let is_being_cleared = |name: &SmolStr| {
-        positions.get(name.as_str()).is_some_and(|&position| {
-            nodes[position].residents.iter().any(|each| each.is_terminating)
-        })
-    };
-    waiting.retain(|(_, pod)| {
-        !pod.waiting.as_ref().and_then(|it| it.nominated.as_ref()).is_some_and(is_being_cleared)
-    });
-    // kube-scheduler retries pods in the order in which it last refused them, as their versions show.
-    let version = |pod: &PodEntry| {
-        pod.waiting.as_ref().and_then(|it| it.resource_version.parse::<u64>().ok())
-    };
-    waiting.sort_by_cached_key(|(key, pod)| (pod.created, version(pod), *key));
-    waiting.into_iter().map(|(key, pod)| (key.clone(), pod.clone())).collect()
+    let claimed = members.iter().zip(nodes).filter(|(member, _)| member.claim.is_some());
+    // A claim that was given up may have had an order whose answer was lost.
+    let (counted, others): (Vec<_>, Vec<_>) = claimed
+        .map(|(_, node)| node)
+        .partition(|it| it.pool.is_some() && it.phase != Phase::Abandoned);
+    let mut taken =
+        spending::unclaimed(context, members.iter().filter_map(|it| it.claim.as_deref()));
+    taken.extend(others.iter().map(|node| node.billed));
+    let quotas = context.settings.features.limits.quotas(&taken);
+    taken.extend(counted.iter().map(|node| node.billed));
+    (quotas, taken)
 }
 
 /// Runs the planner off the thread that serves the watches and probes.

@@ -15,7 +15,7 @@ use crate::context::Context;
 pub(crate) struct OfferingMemory(HashMap<String, Vec<Arc<Offering>>>);
 
 /// Asks the provider about each class in use, and returns its failures by class.
-pub(super) async fn refresh(context: &Context) -> HashMap<String, ProviderError> {
+pub(crate) async fn refresh(context: &Context) -> HashMap<String, ProviderError> {
     let of_pools = pools::ours(context).into_iter().map(|pool| pools::class_name(&pool).to_owned());
     let of_claims =
         context.our_claims().into_iter().map(|claim| claim.spec.node_class_ref.name.clone());
@@ -32,7 +32,7 @@ pub(super) async fn refresh(context: &Context) -> HashMap<String, ProviderError>
 }
 
 impl OfferingMemory {
-    pub(super) fn listed(&self, class: &str) -> &[Arc<Offering>] {
+    pub(crate) fn listed(&self, class: &str) -> &[Arc<Offering>] {
         self.0.get(class).map_or(&[], Vec::as_slice)
     }
 

@@ -13,6 +13,7 @@ use planner::{Budget, Pool};
 use super::OfferingMemory;
 use crate::context::Context;
 use crate::objects::deleted;
+use crate::pause;
 
 /// Why the provider gave no offerings, by class.
 type Failures = HashMap<String, ProviderError>;
@@ -50,15 +51,31 @@ fn convert_one(
         Err(error) => {
             let unusable = Some(format!("it is invalid: {error}"));
             let budgets = vec![Budget::NOTHING];
-            return Pool { name: pool.name_any().into(), unusable, budgets, ..Pool::default() };
+            let is_paused = pause::of(context, pool).is_some();
+            return Pool {
+                name: pool.name_any().into(),
+                unusable,
+                budgets,
+                is_paused,
+                ..Pool::default()
+            };
         }
     };
+    if let Some(pause) = pause::of(context, pool) {
+        converted.pause(pause.message);
+    }
+    if !context.settings.features.gates.static_capacity {
+        converted.ignore_replicas();
+    }
     let name = class_name(pool);
     let class = format!("{} {name}", provider.class_kind().kind);
     let state = provider.node_class(name);
     let generations = [pool.metadata.generation, state.as_ref().map(|state| state.generation)];
-    converted.version =
-        FixedState::default().hash_one((generations, provider.class_annotations(name)));
+    converted.version = FixedState::default().hash_one((
+        generations,
+        provider.class_annotations(name),
+        converted.is_paused,
+    ));
     let readiness = state.map(|state| state.readiness);
     let obstacle = match (readiness, failures.get(name)) {
         _ if deleted(pool).is_some() => "it is being deleted".to_owned(),

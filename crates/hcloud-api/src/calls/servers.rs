@@ -194,6 +194,12 @@ impl Client {
         self.send(&request).await?.action("action")
     }
 
+    /// Starts to cut a server's power and switch it on again.
+    pub async fn reset(&self, id: ServerId) -> Result<Action, Error> {
+        let request = Request::new(Method::POST, "/servers/{id}/actions/reset").id(id.0);
+        self.send(&request).await?.action("action")
+    }
+
     /// Reads a server's first 50 actions, oldest first: the story of its creation.
     pub async fn first_actions(&self, id: ServerId) -> Result<Vec<Action>, Error> {
         let request = Request::get("/servers/{id}/actions").id(id.0);

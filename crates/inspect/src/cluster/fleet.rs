@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use controllers::{Listed, Member, Settings, Survey, Surveyed};
+use controllers::{Features, Listed, Member, Settings, Survey, Surveyed};
 use hcloud_provider::{PriceList, ReadOnlyProvider, ZoneLabel};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
@@ -12,7 +12,10 @@ use karpenter_types::conditions;
 use karpenter_types::names::condition::DRIFTED;
 use kube::ResourceExt;
 use nodeclass_types::HCloudNodeClass;
-use planner::{Phase, Policy, Snapshot};
+use planner::{BufferProblem, Phase, Policy, ShutOut, Snapshot};
+use scheduling_requirements::SmolStr;
+
+use serde_json::json;
 
 use super::assumed::{self, Adoption};
 use crate::InputError;
@@ -25,13 +28,16 @@ pub(crate) struct Fleet {
     /// The claim and the Node behind each of its nodes.
     pub objects: Vec<Member>,
     pub taken_at: Timestamp,
+    pub features: Features,
+    /// The buffers that keep no room, as `namespace/name`.
+    pub broken_buffers: Vec<(SmolStr, BufferProblem)>,
 }
 
 impl Fleet {
     /// The classes of a `change` need the status that they would get.
     pub(crate) async fn new(
         objects: &[Object],
-        (prices, zone_label, policy): (&Arc<PriceList>, ZoneLabel, Policy),
+        (prices, zone_label, policy, features): (&Arc<PriceList>, ZoneLabel, Policy, &Features),
         change: Option<Manifests>,
         warnings: &mut Warnings,
     ) -> Result<Self, InputError> {
@@ -52,7 +58,7 @@ impl Fleet {
 
         let mut provider = ReadOnlyProvider::new(Arc::clone(prices), &classes, zone_label);
         change.iter().flat_map(|it| &it.classes).for_each(|(_, class)| provider.edit(class));
-        let mut settings = Settings { policy, ..Settings::default() };
+        let mut settings = Settings { policy, features: features.clone(), ..Settings::default() };
         // Before a take-over, the question is what comes after its grace.
         if !of(Kind::NodePool).any(|pool| pool.json().contains("/taken-over-at\"")) {
             settings.takeover_grace = Duration::ZERO;
@@ -84,7 +90,8 @@ impl Fleet {
             listed(object)?.into_iter().for_each(|listed| survey.add(listed));
         }
 
-        let Surveyed { mut snapshot, objects: members } = survey.finish().await;
+        let Surveyed { mut snapshot, objects: members, broken_buffers } =
+            Box::pin(survey.finish()).await;
         let taken_at = super::taken_at(objects);
         for (node, Member { node: listed, .. }) in snapshot
             .nodes
@@ -102,13 +109,21 @@ impl Fleet {
                 listed.as_deref().is_none_or(assumed::has_ipv4),
             );
             (node.price, node.billed_since) = (bill.map(|it| it.price), created);
+            node.billed = bill.map_or(node.billed, |it| it.price.amount());
         }
         if let Some(manifests) = change {
+            admit_daemons(&mut snapshot, &manifests);
             snapshot.pending.extend(manifests.pending());
             snapshot.daemon_sets.extend(manifests.daemon_sets.into_values());
             snapshot.namespaces.extend(manifests.namespaces);
         }
-        let fleet = Self { snapshot, objects: members, taken_at };
+        let fleet = Self {
+            snapshot,
+            objects: members,
+            taken_at,
+            features: features.clone(),
+            broken_buffers,
+        };
         let unpriced = fleet
             .snapshot
             .nodes
@@ -137,6 +152,24 @@ impl Fleet {
     }
 }
 
+/// Puts on each node what the change adds to the requests of DaemonSets.
+fn admit_daemons(snapshot: &mut Snapshot, change: &Manifests) {
+    for (id, pod, requests) in change.daemon_growth() {
+        let running = snapshot.nodes.iter_mut().filter(|it| it.phase == Phase::Running);
+        for node in running.filter(|it| pod.shape.may_run_on(&it.labels, &it.taints)) {
+            let daemon_set = format!("{}/{}", id.namespace, id.name).into();
+            let daemon = ShutOut { daemon_set, requests: requests.clone(), ..ShutOut::default() };
+            let mut load = node.load(&Snapshot::default());
+            load.add(&requests);
+            if load.fits_in(&node.allocatable) {
+                node.residents.push(daemon.into_resident());
+            } else {
+                node.shut_out.push(daemon);
+            }
+        }
+    }
+}
+
 fn listed(object: &Object) -> Result<Option<Listed>, InputError> {
     Ok(Some(match object.id.kind {
         Kind::NodePool => Listed::NodePool(object.stored()?),
@@ -149,6 +182,14 @@ fn listed(object: &Object) -> Result<Option<Listed>, InputError> {
         Kind::PersistentVolume => Listed::PersistentVolume(object.stored()?),
         Kind::StorageClass => Listed::StorageClass(object.stored()?),
         Kind::CSINode => Listed::CsiNode(object.stored()?),
-        _ => return Ok(None),
+        other => match other.extra() {
+            Some(kind) => Listed::Extra(
+                kind,
+                object
+                    .edited(|it| it["metadata"]["namespace"] = json!(*object.id.namespace))
+                    .stored()?,
+            ),
+            None => return Ok(None),
+        },
     }))
 }

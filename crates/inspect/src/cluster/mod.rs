@@ -19,7 +19,7 @@ use serde_json::json;
 pub(crate) use self::assumed::{assumed_class, assumed_pool};
 pub(crate) use self::change::Change;
 pub(crate) use self::fleet::Fleet;
-pub(crate) use self::watcher::{FOR_CHANGES, WATCHED, Watcher};
+pub(crate) use self::watcher::{FOR_CHANGES, FOR_FEATURES, WATCHED, Watcher, is_read_for};
 use crate::command::block_on;
 use crate::objects::{self, Kind, Object};
 use crate::text::Warnings;
@@ -80,7 +80,8 @@ impl ClusterArgs {
             "takenBy": env!("CARGO_PKG_VERSION"),
             "defaultNamespace": client.default_namespace(),
         });
-        let mut objects = list(&client, &[&WATCHED[..], &FOR_CHANGES].concat()).await?;
+        let mut objects =
+            list(&client, &[&WATCHED[..], &FOR_FEATURES, &FOR_CHANGES].concat()).await?;
         objects.insert(0, Object::new(Kind::Snapshot, &marker, "the cluster".into()));
         Ok(objects)
     }
@@ -126,7 +127,8 @@ pub struct LookArgs {
 impl LookArgs {
     pub(crate) async fn objects(&self, warnings: &mut Warnings) -> Result<Vec<Object>, InputError> {
         let Some(file) = &self.file else {
-            return list(&self.cluster.connect().await?, &WATCHED).await;
+            return list(&self.cluster.connect().await?, &[&WATCHED[..], &FOR_FEATURES].concat())
+                .await;
         };
         let objects = objects::read(std::slice::from_ref(file), warnings)?;
         if !objects.iter().any(|it| matches!(it.id.kind, Kind::Snapshot | Kind::Node)) {

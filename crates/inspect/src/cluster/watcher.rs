@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use controllers::Features;
 use futures::StreamExt;
 use futures::stream::{self, LocalBoxStream};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
@@ -30,15 +31,26 @@ pub(crate) const WATCHED: [Kind; 12] = [
     Kind::DaemonSet,
 ];
 /// What only a preview of a change reads. It is done without where it may not be read.
-pub(crate) const FOR_CHANGES: [Kind; 7] = [
-    Kind::LimitRange,
-    Kind::RuntimeClass,
-    Kind::HorizontalPodAutoscaler,
+pub(crate) const FOR_CHANGES: [Kind; 5] =
+    [Kind::LimitRange, Kind::RuntimeClass, Kind::HorizontalPodAutoscaler, Kind::Job, Kind::CronJob];
+/// What only some features read. It is done without too, unless the cluster's operator reads it.
+pub(crate) const FOR_FEATURES: [Kind; 8] = [
+    Kind::NodeOverlay,
+    Kind::CapacityBuffer,
+    Kind::Service,
+    Kind::PodTemplate,
+    Kind::ReplicationController,
     Kind::Deployment,
+    Kind::ReplicaSet,
     Kind::StatefulSet,
-    Kind::Job,
-    Kind::CronJob,
 ];
+
+/// Whether a plan with `features` reads `kind`, which is one of [`FOR_FEATURES`].
+pub(crate) fn is_read_for(features: &Features, kind: Kind) -> bool {
+    let is_source = kind.has_template() && kind != Kind::ReplicationController;
+    (is_source && features.gates.capacity_buffer)
+        || kind.extra().is_some_and(|it| features.watched().contains(&it))
+}
 
 type Change = (Kind, watcher::Result<Event<DynamicObject>>);
 
@@ -49,6 +61,8 @@ pub(crate) struct Watcher {
     unlisted: BTreeSet<Kind>,
     /// Why each kind that is behind is so.
     failures: BTreeMap<Kind, String>,
+    /// The same for those that may not be read, and are done without.
+    denied: BTreeMap<Kind, String>,
     source: Arc<str>,
 }
 
@@ -56,8 +70,9 @@ impl Watcher {
     pub(crate) fn new(client: &Client, kinds: &[Kind]) -> Self {
         let watch = |&kind: &Kind| {
             let (group, version) = kind.api_version().rsplit_once('/').unwrap_or(("", "v1"));
-            let resource =
-                ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, &kind.to_string()));
+            let guess =
+                || ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, &kind.to_string()));
+            let resource = kind.extra().map_or_else(guess, controllers::Extra::resource);
             let events = watcher::watcher(
                 Api::all_with(client.clone(), &resource),
                 watcher::Config::default(),
@@ -70,6 +85,7 @@ impl Watcher {
             relisted: HashMap::new(),
             unlisted: kinds.iter().copied().collect(),
             failures: BTreeMap::new(),
+            denied: BTreeMap::new(),
             source: "the cluster".into(),
         }
     }
@@ -80,13 +96,15 @@ impl Watcher {
             let Some((kind, event)) = self.changes.next().await else { break };
             self.apply(kind, event);
             if let Some(why) = self.failures.get(&kind).filter(|_| self.unlisted.contains(&kind)) {
-                return Err(InputError::new(
-                    format_args!("cannot list the cluster's {kind} objects"),
-                    why,
-                ));
+                return Err(unlisted(kind, why));
             }
         }
-        Ok(())
+        let features = crate::features::recorded(self.objects.values()).unwrap_or_default();
+        let needed = self
+            .denied
+            .iter()
+            .find(|(kind, _)| FOR_FEATURES.contains(kind) && is_read_for(&features, **kind));
+        needed.map_or(Ok(()), |(kind, why)| Err(unlisted(*kind, why)))
     }
 
     pub(crate) async fn follow_for(&mut self, time: Duration) {
@@ -99,7 +117,13 @@ impl Watcher {
     }
 
     pub(crate) fn objects(&self) -> Vec<Object> {
-        self.objects.values().cloned().collect()
+        // A Deployment keeps ten old ReplicaSets.
+        let is_idle = |it: &&Object| {
+            it.id.kind == Kind::ReplicaSet
+                && !it.owners.is_empty()
+                && it.json().contains("\"replicas\":0,")
+        };
+        self.objects.values().filter(|it| !is_idle(it)).cloned().collect()
     }
 
     /// Why the objects may be out of date.
@@ -129,10 +153,14 @@ impl Watcher {
                 self.objects.insert(object.id.clone(), object);
             }
             Ok(Event::Delete(listed)) => _ = self.objects.remove(&read(listed).id),
-            Ok(Event::InitDone) => self.replace(kind),
+            Ok(Event::InitDone) => {
+                self.denied.remove(&kind);
+                self.replace(kind);
+            }
             Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
-                if status.code == 404 || (status.code == 403 && FOR_CHANGES.contains(&kind)) =>
+                if status.code == 404 || (status.code == 403 && !WATCHED.contains(&kind)) =>
             {
+                self.denied.extend((status.code == 403).then_some((kind, status.message)));
                 self.replace(kind);
             }
             Err(
@@ -151,4 +179,8 @@ impl Watcher {
         let listed = self.relisted.remove(&kind).unwrap_or_default();
         self.objects.extend(listed.into_iter().map(|object| (object.id.clone(), object)));
     }
+}
+
+fn unlisted(kind: Kind, why: &str) -> InputError {
+    InputError::new(format_args!("cannot list the cluster's {kind} objects"), why)
 }

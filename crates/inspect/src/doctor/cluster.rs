@@ -1,5 +1,6 @@
 //! The checks that need only the cluster.
 
+use controllers::{Extra, Features};
 use hcloud_provider::{CRD_FIX, ClusterName};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Node;
@@ -12,10 +13,10 @@ use operator_runtime::control::check_crd;
 
 use super::rights::{self, Account};
 use super::{DoctorArgs, Findings, Status};
-use crate::InputError;
 use crate::cluster::{describe, list};
 use crate::objects::{Kind, Object};
 use crate::text::{counted, some_of};
+use crate::{FeatureArgs, InputError, features};
 
 const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
@@ -50,9 +51,11 @@ pub(super) async fn check(
         claims: all(&objects, Kind::NodeClaim)?,
         nodes: all(&objects, Kind::Node)?,
     };
-    check_crds(&client, findings).await;
+    let given = FeatureArgs::of_variables(|name| installed.as_ref()?.variable(name));
+    let features = given.over(features::recorded(&objects).unwrap_or_default());
+    check_crds(&client, &features, findings).await;
     let named = args.service_account.as_deref().map(Account::named).transpose()?;
-    rights::check(&client, named.or(installed), &cluster.classes, findings).await;
+    rights::check(&client, named.or(installed), (&cluster.classes, &features), findings).await;
     check_cloud_controller(&cluster.nodes, findings);
     check_readiness(&cluster.classes, &all(&objects, Kind::NodePool)?, findings);
     Ok(cluster)
@@ -79,9 +82,10 @@ async fn installed(client: &Client) -> Option<Account> {
     accounts.min_by_key(Account::is_shadow)
 }
 
-async fn check_crds(client: &Client, findings: &mut Findings) {
+async fn check_crds(client: &Client, features: &Features, findings: &mut Findings) {
     let before = findings.checks.len();
-    for crd in hcloud_provider::crds() {
+    let is_read = |kind: &str| Extra::named(kind).is_none_or(|it| features.watched().contains(&it));
+    for crd in hcloud_provider::crds().into_iter().filter(|crd| is_read(&crd.spec.names.kind)) {
         match check_crd(client.clone(), &crd).await {
             Ok(None) => {}
             Ok(Some(problem)) => findings.add(Status::Failed, "crds", problem, CRD_FIX),
@@ -96,7 +100,7 @@ async fn check_crds(client: &Client, findings: &mut Findings) {
         }
     }
     if findings.checks.len() == before {
-        findings.ok("crds", "all three are up to date");
+        findings.ok("crds", "all that are in use are up to date");
     }
 }
 

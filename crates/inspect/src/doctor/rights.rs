@@ -1,5 +1,6 @@
 //! Whether the operator's account has its rights. It reads the roles, as asking the API server would be a write.
 
+use controllers::{Extra, Features};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::EnvVar;
 use k8s_openapi::api::rbac::v1::{
@@ -33,6 +34,19 @@ const NEEDED: [(&str, &str, &str); 16] = [
     ("storage.k8s.io", "csinodes storageclasses", "list watch"),
     ("storage.k8s.io", "volumeattachments", "list"),
 ];
+
+/// The same for `features`, beyond their watches.
+fn of_features<'a>(features: &Features) -> impl Iterator<Item = (&'a str, &'a str, &'a str)> {
+    let gates = features.gates;
+    let rights = [
+        (gates.node_overlay, ("karpenter.sh", "nodeoverlays/status", "patch")),
+        (gates.capacity_buffer, ("autoscaling.x-k8s.io", "capacitybuffers/status", "patch")),
+        (gates.capacity_buffer, ("", "podtemplates", "get")),
+        (gates.capacity_buffer, ("apps", "deployments replicasets statefulsets", "get")),
+        (features.surge, ("", "pods", "patch")),
+    ];
+    rights.into_iter().filter_map(|(is_needed, right)| is_needed.then_some(right))
+}
 
 pub(super) struct Account {
     namespace: String,
@@ -148,7 +162,7 @@ impl Grants {
 pub(super) async fn check(
     client: &Client,
     account: Option<Account>,
-    classes: &[HCloudNodeClass],
+    (classes, features): (&[HCloudNodeClass], &Features),
     findings: &mut Findings,
 ) {
     let Some(account) = account.filter(|account| !account.is_shadow()) else {
@@ -168,7 +182,10 @@ pub(super) async fn check(
     };
     let (before, who) = (findings.checks.len(), format!("{}/{}", account.namespace, account.name));
     let mut needed = Vec::new();
-    for (group, resources, verbs) in NEEDED {
+    let watched: Vec<_> = features.watched().into_iter().map(Extra::resource).collect();
+    let watched = watched.iter().map(|it| (it.group.as_str(), it.plural.as_str(), "list watch"));
+    for (group, resources, verbs) in NEEDED.into_iter().chain(watched).chain(of_features(features))
+    {
         needed.extend(
             resources
                 .split(' ')
@@ -189,7 +206,7 @@ pub(super) async fn check(
             Status::Failed,
             "rights",
             format_args!("{who} may not {lacking}"),
-            "Upgrade the Helm release, or apply examples/rbac.yaml",
+            "Upgrade the Helm release, or apply examples/rbac.yaml and rbac-features.yaml",
         );
     }
 

@@ -3,9 +3,12 @@
 mod node;
 mod pod;
 
+use planner::Clearing;
+
+use crate::cluster::Fleet;
 use crate::command::block_on;
 use crate::objects::closest;
-use crate::text::{Cell, Page, Screen, Warnings};
+use crate::text::{Cell, Page, Screen, Warnings, some_of};
 use crate::{InputError, LookArgs, Report, Verdict};
 
 /// The arguments of `explain`.
@@ -71,6 +74,18 @@ fn not_found<'a>(
         format_args!("{kind} {name}"),
         format_args!("the cluster has none of that name{hint}"),
     )
+}
+
+/// What is done for the DaemonSets that the node at `position` has no room for, if there are any.
+fn clearing(fleet: &Fleet, position: usize) -> Option<String> {
+    let all = Clearing::of_all(&fleet.snapshot, fleet.taken_at);
+    let Clearing { displaced, progress, .. } = all.into_iter().find(|it| it.node == position)?;
+    let pods = displaced.iter().map(|(_, it)| format!("{}/{}", it.pod.namespace, it.name));
+    Some(if displaced.is_empty() {
+        progress.to_string()
+    } else {
+        format!("{progress} ({})", some_of(pods))
+    })
 }
 
 fn field(page: &mut Page, name: &str, text: impl std::fmt::Display) {

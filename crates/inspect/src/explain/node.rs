@@ -1,13 +1,15 @@
 //! Why a node is kept.
 
+use std::collections::BTreeMap;
+
 use cloud_provider::Price;
 use jiff::Timestamp;
-use kube::ResourceExt;
+use planner::Role;
 use serde::Serialize;
 
 use super::{field, not_found};
 use crate::cluster::Fleet;
-use crate::text::{Page, counted};
+use crate::text::{Page, counted, some_of};
 use crate::top::{Listing, NodeReport};
 use crate::{Format, InputError};
 
@@ -22,6 +24,11 @@ struct Explanation<'a> {
     blocker: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     expires_at: Option<Timestamp>,
+    /// For how many pods of each CapacityBuffer it keeps room.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    buffers: BTreeMap<String, usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    daemon_sets: Option<String>,
 }
 
 pub(super) fn explain(
@@ -37,16 +44,21 @@ pub(super) fn explain(
     let node = listing.nodes.iter().find(is_it);
     let node = node
         .ok_or_else(|| not_found("node", name, listing.nodes.iter().map(|it| it.name.as_str())))?;
-    let (planned, claim) =
-        (&fleet.snapshot.nodes[node.position], &fleet.objects[node.position].claim);
-    let expiry = |claim: &karpenter_types::NodeClaim| {
-        claim.creation_timestamp()?.0.checked_add(claim.spec.expire_after.duration()?).ok()
-    };
+    let seated = fleet.snapshot.with_placeholders();
+    let (planned, mut buffers) = (&seated.nodes[node.position], BTreeMap::new());
+    for each in planned.residents.iter().filter(|it| it.role == Role::Placeholder) {
+        let name = each.mobility.as_ref().map(|it| it.name.as_str()).unwrap_or_default();
+        *buffers.entry(format!("{}/{name}", each.pod.namespace)).or_default() += 1;
+    }
+    let daemons = some_of(planned.shut_out.iter().map(|it| &it.daemon_set));
     let explanation = Explanation {
         currency: &listing.currency,
         node,
         blocker: planned.blocker.as_ref().map(ToString::to_string),
-        expires_at: claim.as_deref().and_then(expiry),
+        expires_at: planned.expires_at,
+        buffers,
+        daemon_sets: super::clearing(fleet, node.position)
+            .map(|outcome| format!("{daemons} has no room: {outcome}")),
     };
     Ok(format.render(&explanation, || {
         show(&mut page, &explanation, matches!(planned.price, Some(Price::AtMost(_))));
@@ -77,6 +89,13 @@ fn show(page: &mut Page, explanation: &Explanation, may_be_cheaper: bool) {
             ),
         );
     }
+    if let Some(billed) = server.billed_hourly_cost {
+        field(
+            page,
+            "Billed",
+            format_args!("{}, without its NodeOverlay", billed.in_words(explanation.currency)),
+        );
+    }
     if let Some((end, left)) = paid_until.zip(*paid_minutes_left) {
         field(page, "Paid", format_args!("until {end:.0}, which is in {left} min"));
     }
@@ -89,6 +108,10 @@ fn show(page: &mut Page, explanation: &Explanation, may_be_cheaper: bool) {
             counted(server.pods, "pod")
         ),
     );
+    for (name, pods) in &explanation.buffers {
+        field(page, "Buffer", format_args!("room for {} of {name}", counted(*pods, "pod")));
+    }
+    explanation.daemon_sets.as_ref().inspect(|outcome| field(page, "DaemonSet", outcome));
     field(page, "Blocker", explanation.blocker.as_deref().unwrap_or("none"));
     field(
         page,

@@ -1,7 +1,8 @@
 //! Why a pod is pending.
 
 use k8s_openapi::api::core::v1::Pod;
-use planner::{Plan, PodGroup, Rejection, Snapshot, provision};
+use planner::{Node, Plan, PodGroup, PodShape, Rejection, Snapshot, provision};
+use scheduling_requirements::Labels;
 use serde::Serialize;
 
 use super::{field, not_found};
@@ -21,6 +22,12 @@ struct Explanation<'a> {
     message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     scheduler_message: Option<String>,
+    /// What becomes of its wish for a move without downtime.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    surge: Option<String>,
+    /// The keys that it is spread over, although it has no constraint of its own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    default_spreads: Vec<&'a str>,
     pools: Vec<PoolAnswer>,
 }
 
@@ -73,8 +80,17 @@ pub(super) fn explain(
         .position(|it| it.name == id.name && it.pod.namespace == id.namespace);
     let (status, message) = match group {
         Some(group) => in_plan(fleet, &provision(snapshot), group, currency),
-        None => outside_plan(object, &pod),
+        None => shut_out(fleet, object, &pod).unwrap_or_else(|| outside_plan(object, &pod)),
     };
+    let mut residents = snapshot.nodes.iter().flat_map(|node| &node.residents);
+    let resident = residents.find(|it| {
+        it.pod.namespace == id.namespace
+            && it.mobility.as_ref().is_some_and(|it| it.name == id.name)
+    });
+    let planned = group.map(|it| &snapshot.pending[it].pod).or(resident.map(|it| &it.pod));
+    let has_own =
+        pod.spec.iter().flat_map(|it| &it.topology_spread_constraints).any(|it| !it.is_empty());
+    let spreads = planned.filter(|_| !has_own).into_iter().flat_map(|it| &it.shape.spreads);
     let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
     let refusal = conditions.find(|it| it.type_ == "PodScheduled" && it.status != "True");
     let explanation = Explanation {
@@ -84,6 +100,8 @@ pub(super) fn explain(
         status,
         message,
         scheduler_message: refusal.and_then(|it| it.message.clone()),
+        surge: resident.and_then(|it| Some(it.mobility.as_ref()?.surge.as_ref()?.to_string())),
+        default_spreads: spreads.map(|it| it.term.topology_key.as_str()).collect(),
         pools: group
             .map(|group| by_pool(snapshot, &snapshot.pending[group], currency))
             .unwrap_or_default(),
@@ -93,9 +111,19 @@ pub(super) fn explain(
         let pools: Vec<_> =
             explanation.pools.iter().map(|it| format!("{}: {}", it.name, it.message)).collect();
         page.list("Each pool, for this pod alone", &pools);
-        if let Some(message) = &explanation.scheduler_message {
-            page.gap();
-            field(&mut page, "Scheduler", message);
+        let spreads = Some(&explanation.default_spreads).filter(|it| !it.is_empty());
+        let fields = [
+            ("Scheduler", explanation.scheduler_message.clone()),
+            ("Spread", spreads.map(|keys| format!("over {}, by default", some_of(keys)))),
+            ("In a move", explanation.surge.clone()),
+        ];
+        for (position, (name, text)) in
+            fields.into_iter().filter_map(|(name, it)| Some((name, it?))).enumerate()
+        {
+            if position == 0 {
+                page.gap();
+            }
+            field(&mut page, name, text);
         }
         page.finish()
     }))
@@ -129,6 +157,22 @@ fn in_plan(fleet: &Fleet, plan: &Plan, group: usize, currency: &str) -> (&'stati
     ("NoNode", format!("stays pending, as {why}"))
 }
 
+/// For the pod of a DaemonSet that its node has no room for.
+fn shut_out(fleet: &Fleet, object: &Object, pod: &Pod) -> Option<(&'static str, String)> {
+    let owner = object.owners.iter().find(|owner| owner.kind == Kind::DaemonSet)?;
+    let (owner, spec) = (format!("{}/{}", owner.namespace, owner.name), pod.spec.as_ref()?);
+    let shape =
+        PodShape::new("", &Labels::new(), spec, None).ok().filter(|_| spec.node_name.is_none())?;
+    let is_its = |it: &Node| {
+        it.shut_out.iter().any(|it| it.daemon_set == owner) && shape.may_run_on(&it.labels, &[])
+    };
+    let position = fleet.snapshot.nodes.iter().position(is_its)?;
+    Some((
+        "ShutOut",
+        format!("has no room on {}: {}", fleet.name(position), super::clearing(fleet, position)?),
+    ))
+}
+
 fn outside_plan(object: &Object, pod: &Pod) -> (&'static str, String) {
     let (spec, status) =
         (pod.spec.clone().unwrap_or_default(), pod.status.clone().unwrap_or_default());
@@ -156,7 +200,11 @@ fn outside_plan(object: &Object, pod: &Pod) -> (&'static str, String) {
 }
 
 fn by_pool(snapshot: &Snapshot, group: &PodGroup, currency: &str) -> Vec<PoolAnswer> {
-    let mut alone = Snapshot { pending: vec![group.clone()], ..snapshot.clone() };
+    let mut alone =
+        Snapshot { pending: vec![group.clone()], buffers: Vec::new(), ..snapshot.clone() };
+    for pool in &mut alone.pools {
+        pool.replicas = pool.replicas.and(Some(0));
+    }
     for node in &mut alone.nodes {
         (node.allocatable, node.reservations) = Default::default();
     }
@@ -187,8 +235,12 @@ fn by_pool(snapshot: &Snapshot, group: &PodGroup, currency: &str) -> Vec<PoolAns
 
 fn purchase(launch: &planner::Launch, currency: &str) -> String {
     let offering = &launch.offering;
+    let overlaid = offering
+        .list_price
+        .map(|it| format!(" by a NodeOverlay, and billed at {it}"))
+        .unwrap_or_default();
     format!(
-        "a {} in {} for {} {currency} an hour",
+        "a {} in {} for {} {currency} an hour{overlaid}",
         offering.instance_type, offering.location, offering.price
     )
 }

@@ -9,10 +9,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use indexmap::IndexMap;
 use k8s_openapi::api::core::v1::{Namespace, Node};
-use karpenter_types::NodePool;
+use karpenter_types::{CapacityBuffer, NodeOverlay, NodePool};
 use nodeclass_types::HCloudNodeClass;
-use planner::{Phase, Pod, PodGroup, Resident, Role};
-use scheduling_requirements::{Labels, SmolStr, keys, labels};
+use planner::{DefaultSpreads, Phase, Pod, PodGroup, Resident, Role};
+use scheduling_requirements::{Labels, Resources, SmolStr, keys, labels};
 
 pub use self::schema::validate;
 use self::storage::FileStorage;
@@ -28,6 +28,8 @@ const MAX_PODS: u64 = 1_000_000;
 pub(crate) struct Manifests {
     pub pools: Vec<(Object, NodePool)>,
     pub classes: Vec<(Object, HCloudNodeClass)>,
+    pub overlays: Vec<(Object, NodeOverlay)>,
+    pub buffers: Vec<(Object, CapacityBuffer)>,
     pub namespaces: BTreeMap<SmolStr, Labels>,
     pub daemon_sets: IndexMap<Id, Pod>,
     /// With the pods that run on them.
@@ -37,6 +39,12 @@ pub(crate) struct Manifests {
     positions: HashMap<Id, usize>,
     /// The least and the most pods that autoscalers allow their targets.
     ranges: HashMap<Id, [u32; 2]>,
+    /// What the DaemonSets requested before.
+    daemons_before: HashMap<Id, Resources>,
+    /// The selectors of each namespace's Services.
+    services: HashMap<SmolStr, Vec<Labels>>,
+    /// What a buffer may refer to, by its kind, namespace and name.
+    sources: HashMap<Id, Object>,
     storage: FileStorage,
     reader: Reader,
 }
@@ -70,6 +78,12 @@ impl Manifests {
         };
         let (owned, free): (Vec<_>, Vec<_>) =
             makers.into_iter().partition(|it| owner_of(it).is_some());
+        let sources =
+            objects.iter().filter(|it| it.id.kind.has_template() && it.id.kind.extra().is_some());
+        manifests.sources = sources
+            .filter(|_| !manifests.buffers.is_empty())
+            .map(|it| (it.id.clone(), it.clone()))
+            .collect();
         let mut pods = 0;
         for object in free {
             pods += u64::from(manifests.add_workload(object, warnings)?);
@@ -91,13 +105,56 @@ impl Manifests {
         self.workloads.iter().flat_map(|workload| workload.groups(&self.storage)).collect()
     }
 
+    /// The pods of each buffer, whose source must be among these manifests.
+    pub(crate) fn buffer_pods(&self) -> Result<Vec<PodGroup>, InputError> {
+        let pods = |(object, buffer): &(Object, CapacityBuffer)| {
+            let pods = controllers::buffer_pods(buffer, |source| {
+                let kind = Kind::of(
+                    if source.kind == "PodTemplate" { "v1" } else { "apps/v1" },
+                    source.kind,
+                )
+                .ok()??;
+                Some(
+                    self.sources
+                        .get(&Id { kind, name: source.name.into(), ..object.id.clone() })?
+                        .value(),
+                )
+            });
+            pods.map_err(|problem| object.error(problem))
+        };
+        self.buffers.iter().map(pods).collect()
+    }
+
+    /// Gives the pods that have no spread constraints the default ones.
+    pub(crate) fn spread_by_default(&mut self, spreads: &DefaultSpreads) {
+        for workload in &mut self.workloads {
+            let services = self.services.get(&workload.pod.namespace).into_iter().flatten();
+            if let Some(shape) = spreads.apply(&workload.pod, services, workload.selector.as_ref())
+            {
+                workload.pod.shape = shape;
+            }
+        }
+    }
+
+    /// Each DaemonSet that requests more than before, with its pod and with how much more.
+    pub(crate) fn daemon_growth(&self) -> impl Iterator<Item = (&Id, &Pod, Resources)> {
+        self.daemon_sets.iter().filter_map(|(id, pod)| {
+            let growth = pod
+                .shape
+                .requests
+                .minus(self.daemons_before.get(id).unwrap_or(&Resources::default()));
+            (!growth.fits_in(&Resources::default())).then_some((id, pod, growth))
+        })
+    }
+
     /// Takes into account that the workload `new` exists, as `old` if that could be read, with these
     /// live `pods`. Returns how many of them stay, from the first.
     pub(crate) fn revise(&mut self, new: &Object, old: Option<&Object>, pods: &[&Object]) -> usize {
+        let old = old.and_then(|it| self.reader.read(it, &mut Warnings::default()).ok());
         let Some(workload) = self.positions.get(&new.id).map(|&it| &mut self.workloads[it]) else {
+            self.daemons_before.extend(old.map(|it| (it.id, it.pod.shape.requests.clone())));
             return pods.len();
         };
-        let old = old.and_then(|it| self.reader.read(it, &mut Warnings::default()).ok());
         let running = u32::try_from(pods.len()).ok().filter(|count| *count > 0);
         let Some(count) = old.as_ref().map(|old| old.count).or(running) else { return 0 };
         let range = self.ranges.get(&new.id).filter(|_| workload.count > 0 && count > 0);
@@ -116,10 +173,15 @@ impl Manifests {
         workload.running.len()
     }
 
-    /// Checks the pools and classes against their CRDs.
+    /// Checks the objects of our own kinds against their CRDs.
     pub(crate) fn validate(&self) -> Result<(), InputError> {
-        let mut objects =
-            self.classes.iter().map(|(it, _)| it).chain(self.pools.iter().map(|(it, _)| it));
+        let gated = self.overlays.iter().map(|it| &it.0).chain(self.buffers.iter().map(|it| &it.0));
+        let mut objects = self
+            .classes
+            .iter()
+            .map(|it| &it.0)
+            .chain(self.pools.iter().map(|it| &it.0))
+            .chain(gated);
         objects.try_for_each(|object| {
             validate(&object.value()).map_err(|error| object.invalid(&error))
         })
@@ -130,6 +192,13 @@ impl Manifests {
         match object.id.kind {
             Kind::NodePool => self.pools.push((object.clone(), object.parse(warnings)?)),
             Kind::HCloudNodeClass => self.classes.push((object.clone(), object.parse(warnings)?)),
+            Kind::NodeOverlay => self.overlays.push((object.clone(), object.parse(warnings)?)),
+            Kind::CapacityBuffer => {
+                let mut buffer: CapacityBuffer = object.parse(warnings)?;
+                buffer.metadata.namespace = Some(object.id.namespace.to_string());
+                self.buffers.push((object.clone(), buffer));
+            }
+            Kind::PodTemplate => _ = self.reader.read(object, warnings)?,
             Kind::Namespace => {
                 let listed = object.parse::<Namespace>(warnings)?.metadata.labels;
                 self.namespaces.insert(name, labels(listed.iter().flatten()));
@@ -144,6 +213,10 @@ impl Manifests {
     fn add_context(&mut self, object: &Object, warnings: &mut Warnings) -> Result<(), InputError> {
         if object.id.kind == Kind::HorizontalPodAutoscaler {
             self.ranges.extend(scaling_range(object)?);
+        }
+        if object.id.kind == Kind::Service {
+            let of_namespace = self.services.entry(object.id.namespace.clone()).or_default();
+            of_namespace.extend(controllers::service_selector(&object.value()));
         }
         self.storage.add(object, warnings)?;
         self.reader.admission.add(object, warnings)
@@ -246,7 +319,7 @@ fn within(range: Option<&[u32; 2]>, count: u32) -> u32 {
 
 fn node(object: &Object, listed: &Node) -> Result<planner::Node, InputError> {
     let mut node = planner::Node::new(listed);
-    if node.allocatable == scheduling_requirements::Resources::default() {
+    if node.allocatable == Resources::default() {
         return Err(object.error("status.allocatable is missing, so its room is unknown"));
     }
     // One that is written by hand has no conditions.

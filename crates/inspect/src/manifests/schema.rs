@@ -105,7 +105,8 @@ fn breach(schema: &Value, value: &Value) -> Option<String> {
     }
     let (text, pattern) = value.as_str().zip(schema["pattern"].as_str())?;
     let is_refused = regex::Regex::new(pattern).is_ok_and(|pattern| !pattern.is_match(text));
-    is_refused.then(|| format!("it must match {pattern}"))
+    let meaning = schema["description"].as_str().map(|it| format!(". {it}")).unwrap_or_default();
+    is_refused.then(|| format!("it must match {pattern}{meaning}"))
 }
 
 /// One level at a time, since compiling a rule takes longer than most plans.

@@ -8,6 +8,7 @@ use k8s_openapi::api::batch::v1::{CronJob, Job, JobSpec};
 use k8s_openapi::api::core::v1::{
     self as core, PersistentVolumeClaimSpec, PodTemplateSpec, ReplicationController,
 };
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use planner::{NODE_NAME_FIELD, Pod, PodGroup, PodShape, Volumes, claim_names};
 use scheduling_requirements::{Labels, SmolStr, labels};
 
@@ -28,6 +29,8 @@ pub(super) struct Workload {
     pub node: Option<SmolStr>,
     /// The names of its pods that run already, and so are not counted.
     pub running: HashSet<SmolStr>,
+    /// That of its pods' controller, where default spread constraints go by it.
+    pub selector: Option<LabelSelector>,
     claims: Vec<SmolStr>,
     /// The claims that are made for each pod, by what comes before and after the pod's name in theirs.
     claim_templates: Vec<([String; 2], Option<PersistentVolumeClaimSpec>)>,
@@ -65,9 +68,12 @@ impl Reader {
             .map_err(|_| object.error(format_args!("{count_field} must not be negative")))?;
 
         let mut labels = labels(template.metadata.iter().flat_map(|it| it.labels.iter().flatten()));
+        let mut selector = id.kind.extra().map(|_| controllers::workload_selector(&object.value()));
         if id.kind == Kind::Deployment {
             // `matchLabelKeys` usually names this label, to tell one rollout's pods from all others.
-            labels.entry(TEMPLATE_HASH.into()).or_insert_with(|| id.name.clone());
+            let hash = labels.entry(TEMPLATE_HASH.into()).or_insert_with(|| id.name.clone());
+            let selected = selector.get_or_insert_default().match_labels.get_or_insert_default();
+            selected.insert(TEMPLATE_HASH.to_owned(), hash.to_string());
         }
         self.admission.admit(&id.namespace, &mut spec);
         let mut shape = match PodShape::new(&id.namespace, &labels, &spec, status.as_ref()) {
@@ -105,6 +111,7 @@ impl Reader {
             has_count,
             node: spec.node_name.as_deref().filter(|_| id.kind == Kind::Pod).map(Into::into),
             running: HashSet::new(),
+            selector,
             claims: claim_names("", &spec),
             claim_templates: of_set.chain(ephemeral).collect(),
             first_ordinal,
@@ -145,6 +152,9 @@ fn wanted(object: &Object, warnings: &mut Warnings) -> Result<Wanted, InputError
             .parse::<ReplicationController>(warnings)?
             .spec
             .and_then(|it| Some(plain(it.replicas, it.template?))),
+        Kind::PodTemplate => {
+            object.parse::<core::PodTemplate>(warnings)?.template.map(|it| plain(None, it))
+        }
         Kind::DaemonSet => {
             object.parse::<DaemonSet>(warnings)?.spec.map(|it| plain(None, it.template))
         }

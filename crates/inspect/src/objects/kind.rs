@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use controllers::Extra;
+
 use super::closest;
 
 macro_rules! kinds {
@@ -19,6 +21,7 @@ kinds! {
     HCloudNodeClass "karpenter.hetzner.cloud/v1",
     NodePool "karpenter.sh/v1",
     NodeClaim "karpenter.sh/v1",
+    NodeOverlay "karpenter.sh/v1alpha1",
     Node "v1",
     Namespace "v1",
     PersistentVolume "v1",
@@ -29,6 +32,9 @@ kinds! {
     LimitRange "v1",
     PodDisruptionBudget "policy/v1",
     HorizontalPodAutoscaler "autoscaling/v2",
+    CapacityBuffer "autoscaling.x-k8s.io/v1beta1",
+    Service "v1",
+    PodTemplate "v1",
     Pod "v1",
     ReplicationController "v1",
     DaemonSet "apps/v1",
@@ -67,6 +73,15 @@ impl Kind {
         self >= Self::PersistentVolumeClaim
     }
 
+    pub(crate) fn has_template(self) -> bool {
+        self >= Self::PodTemplate
+    }
+
+    /// What the control loops call it, if only some features read it.
+    pub(crate) fn extra(self) -> Option<Extra> {
+        Extra::named(ALL[self as usize].1)
+    }
+
     pub(crate) fn makes_pods(self) -> bool {
         self >= Self::Pod
     }
@@ -75,6 +90,7 @@ impl Kind {
     pub(crate) fn template(self) -> &'static str {
         match self {
             Self::Pod => "",
+            Self::PodTemplate => "/template",
             Self::CronJob => "/spec/jobTemplate/spec/template",
             _ => "/spec/template",
         }

@@ -17,6 +17,7 @@ use serde_json::Value;
 
 pub(crate) use self::keys::closest;
 pub(crate) use self::kind::Kind;
+pub(crate) use self::stream::parse_yaml;
 pub(crate) use self::trim::shareable;
 use crate::text::Warnings;
 use crate::{InputError, input};
@@ -165,6 +166,14 @@ impl Found {
         }
         Ok(())
     }
+}
+
+/// For a setting, in which no key may be unknown.
+pub(crate) fn parse_strictly<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
+    let (parsed, unknown) = keys::parse(value);
+    let Some(keys::Unknown { path, meant }) = unknown.first() else { return parsed };
+    let hint = meant.map_or("remove it".to_owned(), |meant| format!("did you mean {meant}?"));
+    Err(format!("{path} is not a field: {hint}"))
 }
 
 /// What makes a kustomization differ from the files in its folder.

@@ -69,6 +69,13 @@ fn read_documents(mut text: impl Read) -> Result<(), String> {
     outcome.map_err(|error| format!("not valid YAML: {}", error.without_snippet()))
 }
 
+/// One small document, such as a flag's value.
+pub(crate) fn parse_yaml(text: &str) -> Result<Value, String> {
+    let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::Error };
+    serde_saphyr::from_str_with_options(text, options)
+        .map_err(|error| format!("not valid YAML: {}", error.without_snippet()))
+}
+
 fn options() -> Options {
     serde_saphyr::options! {
         duplicate_keys: DuplicateKeyPolicy::PassThrough,

@@ -51,9 +51,15 @@ static NEEDED: LazyLock<Value> = LazyLock::new(|| {
     let explained = json!({"type": true, "status": true, "reason": true, "lastTransitionTime": true, "message": true});
     let template = json!({"metadata": {"labels": true, "annotations": true}, "spec": pod});
     json!({
-        "Deployment": {"spec": {"replicas": true, "template": template}},
+        "Deployment": {"spec": {
+            "replicas": true, "template": template, "selector": true, "strategy": {"type": true}, "minReadySeconds": true,
+        }},
+        "ReplicaSet": {"spec": {"replicas": true, "template": template, "selector": true}},
+        "ReplicationController": {"spec": {"replicas": true, "template": template, "selector": true}},
+        "PodTemplate": {"template": template},
+        "Service": {"spec": {"selector": true}},
         "StatefulSet": {"spec": {
-            "replicas": true, "template": template, "ordinals": true,
+            "replicas": true, "template": template, "ordinals": true, "selector": true,
             "volumeClaimTemplates": {"metadata": {"name": true}, "spec": claim},
         }},
         "Job": {},
@@ -87,7 +93,7 @@ pub(super) fn drop_bulk(kind: Kind, object: &mut Value) {
             None => {}
         }
     }
-    let Some(template) = object.pointer_mut(kind.template()).filter(|_| kind.makes_pods()) else {
+    let Some(template) = object.pointer_mut(kind.template()).filter(|_| kind.has_template()) else {
         return;
     };
     trim_metadata(template);
@@ -116,7 +122,7 @@ pub(crate) fn shareable(kind: Kind, object: &mut Value) {
     trim_metadata(object);
     object
         .pointer_mut(kind.template())
-        .filter(|_| kind.makes_pods())
+        .filter(|_| kind.has_template())
         .into_iter()
         .for_each(trim_metadata);
     (object["apiVersion"], object["kind"]) = (kind.api_version().into(), kind.to_string().into());

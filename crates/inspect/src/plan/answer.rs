@@ -1,9 +1,10 @@
 //! What every plan has. In its JSON, fields may be added, but none is ever renamed or removed.
 
 use indexmap::IndexMap;
-use planner::{Placement, Snapshot};
+use planner::{Placement, PodGroup};
 use serde::Serialize;
 
+use super::notes::Notes;
 use crate::Verdict;
 use crate::servers::{Money, Server};
 use crate::text::{Page, counted};
@@ -17,6 +18,8 @@ pub(super) struct Answer<T> {
     /// Those to buy.
     pub nodes: Vec<Purchase>,
     pub unplaced: Vec<Unplaced>,
+    #[serde(skip_serializing_if = "Notes::is_empty")]
+    pub notes: Notes,
     #[serde(flatten)]
     pub more: T,
 }
@@ -26,6 +29,9 @@ pub(super) struct Purchase {
     #[serde(flatten)]
     pub server: Server,
     pub pods: Vec<Pods>,
+    /// The room that it keeps, with each CapacityBuffer as the workload.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub buffers: Vec<Pods>,
 }
 
 #[derive(Serialize)]
@@ -43,8 +49,8 @@ pub(super) struct Unplaced {
 }
 
 impl Pods {
-    pub(super) fn of(snapshot: &Snapshot, placement: Placement) -> Self {
-        let group = &snapshot.pending[placement.group];
+    pub(super) fn of(groups: &[PodGroup], placement: Placement) -> Self {
+        let group = &groups[placement.group];
         Self {
             namespace: group.pod.namespace.to_string(),
             workload: group.name.to_string(),
@@ -54,10 +60,10 @@ impl Pods {
 }
 
 impl Unplaced {
-    pub(super) fn all(snapshot: &Snapshot, unplaced: &[planner::Unplaced]) -> Vec<Self> {
+    pub(super) fn all(groups: &[PodGroup], unplaced: &[planner::Unplaced]) -> Vec<Self> {
         unplaced
             .iter()
-            .map(|it| Self { pods: Pods::of(snapshot, it.pods), reason: it.reason.to_string() })
+            .map(|it| Self { pods: Pods::of(groups, it.pods), reason: it.reason.to_string() })
             .collect()
     }
 }
@@ -67,8 +73,9 @@ impl<T> Answer<T> {
         if self.unplaced.is_empty() { Verdict::AllPlaced } else { Verdict::SomeUnplaced }
     }
 
-    /// Pods that are left out for the same reason share an entry.
-    pub(super) fn show_unplaced(&self, page: &mut Page) {
+    /// The notes, and the pods that are left out. Those with the same reason share an entry.
+    pub(super) fn show_rest(&self, page: &mut Page) {
+        self.notes.show(page);
         let mut by_reason = IndexMap::<_, Vec<_>>::new();
         for Unplaced { pods, reason } in &self.unplaced {
             by_reason.entry(reason).or_default().push(pods);

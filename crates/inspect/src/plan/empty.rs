@@ -3,16 +3,18 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use cloud_provider::HourlyPrice;
+use cloud_provider::{HourlyPrice, Price};
+use controllers::Features;
 use hcloud_provider::{CLASS_KIND, PriceList};
 use jiff::Timestamp;
 use kube::ResourceExt;
-use planner::{Launch, Placement, Plan, Pool, Snapshot, provision};
+use planner::{Launch, Node, Placement, Plan, Pool, Snapshot, provision};
 use scheduling_requirements::{Requirement, keys};
 use serde::Serialize;
 
 use super::PlanArgs;
 use super::answer::{Answer, Pods, Purchase, Unplaced};
+use super::notes::Notes;
 use crate::cluster::{assumed_class, assumed_pool};
 use crate::hetzner::Prices;
 use crate::manifests::Manifests;
@@ -38,11 +40,11 @@ struct Guests {
 
 pub(super) fn plan(
     args: &PlanArgs,
-    manifests: &Manifests,
+    (manifests, features): (&Manifests, &Features),
     prices: &Prices,
     mut warnings: Warnings,
 ) -> Result<Report, InputError> {
-    let snapshot = snapshot(args, manifests, &prices.list, &mut warnings)?;
+    let snapshot = snapshot(args, (manifests, features), &prices.list, &mut warnings)?;
     let (plan, validity) = std::thread::scope(|scope| {
         // The CRDs' rules take as long as a small plan.
         let validity = scope.spawn(|| manifests.validate());
@@ -52,28 +54,41 @@ pub(super) fn plan(
     super::warn_of_assumed_memory(&snapshot, &mut warnings);
     args.warn_of_size(plan.launches.len(), &mut warnings);
 
-    let pods = |all: &[Placement]| all.iter().map(|it| Pods::of(&snapshot, *it)).collect();
-    let purchase =
-        |launch: &Launch| Purchase { server: server(&snapshot, launch), pods: pods(&launch.pods) };
-    let guests = plan.fits.iter().map(|fit| Guests {
+    let pods = |groups, all: &[Placement]| all.iter().map(|it| Pods::of(groups, *it)).collect();
+    let purchase = |launch: &Launch| Purchase {
+        server: server(&snapshot, launch),
+        pods: pods(&snapshot.pending, &launch.pods),
+        buffers: pods(&snapshot.buffers, &launch.spare),
+    };
+    let nodes: Vec<_> = plan.launches.iter().map(purchase).collect();
+    let present = snapshot.nodes.iter().filter(|node| node.pool.is_some());
+    let present: Vec<_> = present.map(|node| Server::of(node, &snapshot)).collect();
+    let remarks = Notes::new(&snapshot, &plan.shortfalls, &plan.unbuffered)
+        .of_settings(features, nodes.iter().map(|it| &it.server).chain(&present));
+    let guests = plan.fits.iter().filter(|fit| !fit.pods.is_empty()).map(|fit| Guests {
         name: snapshot.nodes[fit.node].name.to_string(),
-        pods: pods(&fit.pods),
+        pods: pods(&snapshot.pending, &fit.pods),
     });
     let answer = Answer {
         currency: prices.list.currency().to_owned(),
         hourly_cost: Money(plan.hourly_cost()),
         lower_bound: Money(plan.lower_bound),
-        nodes: plan.launches.iter().map(purchase).collect(),
-        unplaced: Unplaced::all(&snapshot, &plan.unplaced),
+        nodes,
+        notes: remarks,
+        unplaced: Unplaced::all(&snapshot.pending, &plan.unplaced),
         more: Existing { existing: guests.collect() },
     };
     let text = || {
         let mut page = Page::new(args.screen);
-        show_purchase(&mut page, &answer, prices);
-        let in_stock = prices
-            .as_listed
-            .as_ref()
-            .map(|list| self::snapshot(args, manifests, list, &mut Warnings::default()));
+        // Filling those otherwise might beat the bound.
+        let fills_static = plan
+            .launches
+            .iter()
+            .any(|it| snapshot.pools[it.pool].replicas.is_some() && !it.pods.is_empty());
+        show_purchase(&mut page, &answer, prices, !fills_static);
+        let in_stock = prices.as_listed.as_ref().map(|list| {
+            self::snapshot(args, (manifests, features), list, &mut Warnings::default())
+        });
         if let Some(cost) = in_stock.and_then(|snapshot| cheaper(&snapshot.ok()?, &plan)) {
             page.line(format_args!("With those in stock it would be {cost} an hour."));
         }
@@ -82,7 +97,7 @@ pub(super) fn plan(
         {
             page.line(format_args!("If the images run on both amd64 and arm64, allowing both in the pool makes it {cost} an hour."));
         }
-        answer.show_unplaced(&mut page);
+        answer.show_rest(&mut page);
         page.finish()
     };
     Ok(Report::new(answer.verdict(), args.output.render(&answer, text), warnings))
@@ -90,7 +105,7 @@ pub(super) fn plan(
 
 pub(super) fn snapshot(
     args: &PlanArgs,
-    manifests: &Manifests,
+    (manifests, features): (&Manifests, &Features),
     prices: &PriceList,
     warnings: &mut Warnings,
 ) -> Result<Snapshot, InputError> {
@@ -123,6 +138,9 @@ pub(super) fn snapshot(
         (offerings.collect(), hcloud_provider::vocabulary());
     let pools = listed.iter().filter_map(|listed| {
         let mut pool = Pool::new(listed, CLASS_KIND, &vocabulary).ok()?;
+        if !features.gates.static_capacity {
+            pool.ignore_replicas();
+        }
         let class = &listed.spec.template.spec.node_class_ref;
         match offerings.get(&class.name) {
             _ if !CLASS_KIND.is_named_by(class) => {
@@ -138,17 +156,28 @@ pub(super) fn snapshot(
         }
         Some(pool)
     });
+    let with_price = |node: &Node| {
+        let price =
+            prices.bill_by_labels(&node.labels, Timestamp::now(), true).map(|bill| bill.price);
+        Node { price, billed: price.map(Price::amount).unwrap_or_default(), ..node.clone() }
+    };
     let pending = manifests.pending();
-    Ok(Snapshot {
+    let mut snapshot = Snapshot {
         pools: pools.collect(),
         vocabulary,
-        nodes: manifests.nodes.values().cloned().collect(),
+        nodes: manifests.nodes.values().map(with_price).collect(),
         daemon_sets: manifests.daemon_sets.values().cloned().collect(),
-        quotas: args.quota(&pending, 0).into_iter().collect(),
+        quotas: features.limits.quotas(&[]).into_iter().chain(args.quota(&pending)).collect(),
         pending,
+        buffers: if features.gates.capacity_buffer { manifests.buffer_pods()? } else { Vec::new() },
         namespaces: manifests.namespaces.clone(),
         policy: args.policy(),
-    })
+        ..Snapshot::default()
+    };
+    snapshot.apply_overlays(
+        manifests.overlays.iter().map(|it| &it.1).filter(|_| features.gates.node_overlay),
+    );
+    Ok(snapshot)
 }
 
 fn server(snapshot: &Snapshot, launch: &Launch) -> Server {
@@ -158,13 +187,14 @@ fn server(snapshot: &Snapshot, launch: &Launch) -> Server {
         instance_type: Some(offering.instance_type.to_string()),
         location: Some(offering.location.to_string()),
         hourly_cost: Some(Money(offering.price)),
+        billed_hourly_cost: offering.list_price.map(Money),
         pods: launch.pods.iter().map(|pods| pods.count as usize).sum(),
         used: launch.requests.clone(),
         room: offering.allocatable.clone(),
     }
 }
 
-fn show_purchase(page: &mut Page, answer: &Answer<Existing>, prices: &Prices) {
+fn show_purchase(page: &mut Page, answer: &Answer<Existing>, prices: &Prices, has_bound: bool) {
     let servers: Vec<_> = answer.nodes.iter().map(|node| node.server.clone()).collect();
     if servers.is_empty() {
         page.line("Nothing to buy.");
@@ -175,12 +205,13 @@ fn show_purchase(page: &mut Page, answer: &Answer<Existing>, prices: &Prices) {
         let cost = answer.hourly_cost.in_words(&answer.currency);
         page.line(format_args!("{} for {pods}: {cost}.", counted(servers.len(), "server")));
         let Answer { hourly_cost, lower_bound, .. } = *answer;
-        if lower_bound > Money::default() && hourly_cost >= lower_bound {
+        if has_bound && lower_bound > Money::default() && hourly_cost >= lower_bound {
             let (gap, bound) = (hourly_cost.percent_from(lower_bound), lower_bound.0);
             page.line(format_args!(
                 "That is {gap:.1} % above {bound} an hour, which no plan for these pods could beat."
             ));
         }
+        servers::show_bill(page, servers.iter(), &answer.currency);
         page.line(&prices.origin);
     }
     let guests = answer

@@ -2,6 +2,7 @@
 
 mod answer;
 mod empty;
+mod notes;
 mod outlook;
 mod preview;
 
@@ -17,7 +18,7 @@ use crate::command::block_on;
 use crate::manifests::Manifests;
 use crate::objects::{self, Kind, Object};
 use crate::text::{Screen, Warnings};
-use crate::{ClusterArgs, Format, InputError, PriceArgs, Report};
+use crate::{ClusterArgs, FeatureArgs, Format, InputError, PriceArgs, Report};
 
 /// What one of Hetzner's private networks holds.
 const NETWORK_SERVERS: usize = 100;
@@ -54,6 +55,9 @@ pub struct PlanArgs {
     /// Whether a pool's minValues is Strict or BestEffort
     #[arg(long, value_name = "POLICY", default_value = "Strict")]
     pub min_values_policy: MinValuesPolicy,
+    /// The operator's optional features.
+    #[command(flatten)]
+    pub features: FeatureArgs,
     /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     pub output: Format,
@@ -77,11 +81,11 @@ impl PlanArgs {
         }
     }
 
-    /// The cap on the servers of the pools, when there are `others` too.
-    fn quota(&self, pending: &[PodGroup], others: usize) -> Option<Quota> {
+    /// The cap on all servers, those outside the pools included.
+    fn quota(&self, pending: &[PodGroup]) -> Option<Quota> {
         let is_huge = pod_count(pending) > MAX_SERVERS.into();
         let most = self.max_servers.into_iter().chain(is_huge.then_some(MAX_SERVERS)).min()?;
-        Some(Quota::on_cluster(most.saturating_sub(others.try_into().unwrap_or(u32::MAX))))
+        Some(Quota::on_cluster(most))
     }
 
     fn warn_of_size(&self, servers: usize, warnings: &mut Warnings) {
@@ -116,11 +120,13 @@ pub fn plan(args: &PlanArgs) -> Result<Report, InputError> {
             None => Vec::new(),
         };
         args.set_namespace(&mut objects, &cluster);
+        let features = args.features.resolve(&cluster, &objects, &mut warnings);
         if cluster.is_empty() {
-            let manifests = Manifests::new(&objects, &[], &mut warnings)?;
-            return empty::plan(args, &manifests, &prices, warnings);
+            let mut manifests = Manifests::new(&objects, &[], &mut warnings)?;
+            manifests.spread_by_default(&features.default_spreads);
+            return empty::plan(args, (&manifests, &features), &prices, warnings);
         }
-        Box::pin(preview::plan(args, &cluster, &objects, &prices, warnings)).await
+        Box::pin(preview::plan((args, &features), &cluster, &objects, &prices, warnings)).await
     })
 }
 
@@ -130,8 +136,15 @@ pub fn snapshot(args: &PlanArgs) -> Result<Snapshot, InputError> {
         let warnings = &mut Warnings::default();
         let mut objects = objects::read(&args.files, warnings)?;
         args.set_namespace(&mut objects, &[]);
-        let manifests = Manifests::new(&objects, &[], warnings)?;
-        empty::snapshot(args, &manifests, &args.prices.load(warnings).await?.list, warnings)
+        let features = args.features.resolve(&[], &objects, warnings);
+        let mut manifests = Manifests::new(&objects, &[], warnings)?;
+        manifests.spread_by_default(&features.default_spreads);
+        empty::snapshot(
+            args,
+            (&manifests, &features),
+            &args.prices.load(warnings).await?.list,
+            warnings,
+        )
     })
 }
 

@@ -1,7 +1,7 @@
 //! A cluster as it is, and as the operator would leave it.
 
 use cloud_provider::{HourlyPrice, Price};
-use planner::{CostReview, Forecast, Phase, Snapshot, Standing};
+use planner::{CostReview, Forecast, Phase, Resident, Role, Snapshot, Standing};
 
 use crate::cluster::Fleet;
 use crate::servers::{Money, Server, total_cost};
@@ -24,8 +24,11 @@ impl Outlook {
         let today = snapshot.nodes.iter().map(|node| Server::of(node, snapshot)).collect();
         let left = forecast.nodes.iter().filter(|node| node.phase != Phase::Abandoned);
         let afterwards: Vec<_> = left.map(|node| Server::of(node, snapshot)).collect();
-        let review =
-            CostReview::new(&Snapshot { nodes: forecast.nodes.clone(), ..snapshot.clone() });
+        let review = CostReview::new(&Snapshot {
+            nodes: forecast.nodes.clone(),
+            buffers: Vec::new(),
+            ..snapshot.clone()
+        });
         let lower_bound =
             Money(total_cost(&afterwards).distance(Money(review.running)).0 + review.lower_bound);
         Self { fleet, forecast, today, afterwards, lower_bound }
@@ -51,8 +54,24 @@ impl Outlook {
         (0..self.today.len()).filter(|&position| self.is_going(position))
     }
 
+    /// The pods that would move: with their nodes, or for a DaemonSet.
+    pub(crate) fn moved(&self) -> impl Iterator<Item = &Resident> {
+        let nodes = &self.fleet.snapshot.nodes;
+        let cleared = self.forecast.clearings.iter().filter(|it| !self.is_going(it.node));
+        let displaced = cleared.flat_map(move |it| {
+            it.displaced.iter().filter_map(move |(_, pods)| {
+                nodes[it.node].residents.iter().find(|each| {
+                    each.pod.namespace == pods.pod.namespace
+                        && each.mobility.as_ref().is_some_and(|it| it.name == pods.name)
+                })
+            })
+        });
+        let with_nodes = self.going().flat_map(|position| &nodes[position].residents);
+        with_nodes.filter(|it| it.role == Role::Workload).chain(displaced)
+    }
+
     pub(crate) fn pods_moved(&self) -> usize {
-        self.going().map(|position| self.today[position].pods).sum()
+        self.moved().count()
     }
 
     /// How many nodes of the pools stay for want of a price, as those of a retired type do, and the
@@ -65,7 +84,9 @@ impl Outlook {
             node.price = node.price.is_none().then(|| Price::Known(HourlyPrice::default()));
             count += usize::from(node.price.is_some());
         }
-        let review = || CostReview::new(&Snapshot { nodes, ..self.fleet.snapshot.clone() });
+        let review = || {
+            CostReview::new(&Snapshot { nodes, buffers: Vec::new(), ..self.fleet.snapshot.clone() })
+        };
         (count > 0).then(|| (count, Money(review().lower_bound)))
     }
 

@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use controllers::Features;
 use hcloud_provider::{CLASS_KIND, ReadOnlyProvider, check_class};
 use indexmap::IndexMap;
 use karpenter_types::DisruptionReason;
 use nodeclass_types::HCloudNodeClass;
-use planner::{Phase, Standing, Verdict};
+use planner::{Phase, Role, Standing, Verdict};
 use serde::Serialize;
 
 use super::answer::{Answer, Pods, Purchase, Unplaced};
+use super::notes::Notes;
 use super::{Outlook, PlanArgs};
 use crate::cluster::{Change, Fleet};
 use crate::hetzner::Prices;
@@ -60,7 +62,7 @@ struct Entry {
 }
 
 pub(super) async fn plan(
-    args: &PlanArgs,
+    (args, features): (&PlanArgs, &Features),
     cluster: &[Object],
     files: &[Object],
     prices: &Prices,
@@ -69,18 +71,17 @@ pub(super) async fn plan(
     let change = if files.is_empty() {
         None
     } else {
-        Some(change(cluster, files, prices, &mut warnings).await?)
+        Some(change(cluster, files, prices, features, &mut warnings).await?)
     };
     let mut look = async |objects: &[Object], change| {
         let mut fleet = Fleet::new(
             objects,
-            (&prices.list, args.zone_label, args.policy()),
+            (&prices.list, args.zone_label, args.policy(), features),
             change,
             &mut warnings,
         )
         .await?;
-        let others = fleet.snapshot.nodes.iter().filter(|node| node.pool.is_none()).count();
-        fleet.snapshot.quotas.extend(args.quota(&fleet.snapshot.pending, others));
+        fleet.snapshot.quotas.extend(args.quota(&fleet.snapshot.pending));
         Ok::<_, InputError>(Outlook::new(fleet))
     };
     let (unchanged, mut changed, mut restarts) = (look(cluster, None).await?, None, None);
@@ -110,9 +111,10 @@ async fn change(
     cluster: &[Object],
     files: &[Object],
     prices: &Prices,
+    features: &Features,
     warnings: &mut Warnings,
 ) -> Result<Change, InputError> {
-    let mut change = Change::new(cluster, files, warnings)?;
+    let mut change = Change::new(cluster, files, &features.default_spreads, warnings)?;
     let manifests = &mut change.manifests;
     super::check(manifests, &prices.list)?;
     manifests.validate()?;
@@ -167,6 +169,7 @@ fn answer(outlook: &Outlook, unchanged: Option<&Outlook>, prices: &Prices) -> An
             Standing::Unmanaged
                 | Standing::Leaving
                 | Standing::Queued
+                | Standing::Static
                 | Standing::Stays(Verdict::NoSaving)
         );
         let anyway = anyway.as_ref().filter(|_| is_removed).map(|names| names.contains(&name));
@@ -187,10 +190,13 @@ fn answer(outlook: &Outlook, unchanged: Option<&Outlook>, prices: &Prices) -> An
     let [removed, kept] =
         [removed, kept].map(|all| all.into_iter().map(|(_, entry)| entry).collect());
 
-    let purchase = |node: &planner::Node| {
+    let pods = |node: &planner::Node, role| {
         let mut counts = IndexMap::<_, u32>::new();
-        for (resident, mobility) in
-            node.residents.iter().filter_map(|it| Some((it, it.mobility.as_ref()?)))
+        for (resident, mobility) in node
+            .residents
+            .iter()
+            .filter(|it| it.role == role)
+            .filter_map(|it| Some((it, it.mobility.as_ref()?)))
         {
             *counts
                 .entry((resident.pod.namespace.to_string(), mobility.name.to_string()))
@@ -201,14 +207,20 @@ fn answer(outlook: &Outlook, unchanged: Option<&Outlook>, prices: &Prices) -> An
             workload,
             count,
         });
-        Purchase { server: Server::of(node, &fleet.snapshot), pods: pods.collect() }
+        pods.collect()
+    };
+    let purchase = |node| Purchase {
+        server: Server::of(node, &fleet.snapshot),
+        pods: pods(node, Role::Workload),
+        buffers: pods(node, Role::Placeholder),
     };
     Answer {
         currency: prices.list.currency().to_owned(),
         hourly_cost: total_cost(&outlook.afterwards),
         lower_bound: outlook.lower_bound,
         nodes: outlook.bought().iter().map(purchase).collect(),
-        unplaced: Unplaced::all(&fleet.snapshot, &forecast.unplaced),
+        unplaced: Unplaced::all(&forecast.pending, &forecast.unplaced),
+        notes: Notes::of(outlook),
         more: Moves {
             current_hourly_cost: total_cost(&outlook.today),
             hourly_cost_without_change: unchanged.map(|it| total_cost(&it.afterwards)),
@@ -298,6 +310,7 @@ fn show(
             bound.in_words(currency)
         ));
     }
+    servers::show_bill(page, outlook.afterwards.iter(), currency);
     page.line(&prices.origin);
 
     let heading = |entry: &Entry| if entry.anyway == Some(true) { "Going anyway" } else { "Going" };
@@ -305,7 +318,7 @@ fn show(
         page.list(title, &by_reason(moves.removed.iter().filter(|entry| heading(entry) == title)));
     }
     page.list("Held", &by_reason(moves.kept.iter().filter(|entry| entry.is_held)));
-    answer.show_unplaced(page);
+    answer.show_rest(page);
 }
 
 fn by_reason<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<String> {

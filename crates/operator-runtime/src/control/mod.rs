@@ -12,5 +12,5 @@ pub use clients::{Clients, ConnectError};
 pub use events::{Event, Events};
 pub use queue::{Queue, Retry, Trigger};
 pub use schema::check_crd;
-pub use watch::{Mirror, watch};
+pub use watch::{Mirror, watch, watch_optional};
 pub use write::{OrGone, patch, patch_status};

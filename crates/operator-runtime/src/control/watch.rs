@@ -3,7 +3,7 @@ use std::fmt::Debug;
 use std::pin::pin;
 
 use futures::{Stream, StreamExt};
-use kube::core::DeserializeGuard;
+use kube::core::{ApiResource, DeserializeGuard, DynamicObject};
 use kube::runtime::WatchStreamExt;
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::reflector::{ObjectRef, Store};
@@ -18,19 +18,37 @@ pub fn watch<K>(client: Client) -> impl Stream<Item = Event<K>> + Send
 where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    let events = watcher::watcher(Api::<K>::all(client), watcher::Config::default());
-    events.default_backoff().filter_map(async |event| {
-        let kind = K::kind(&());
-        match &event {
+    follow(Api::all(client), K::kind(&()).into_owned(), false)
+}
+
+/// The same for a kind that is chosen at run time. While the cluster does not know it, it counts
+/// as having no objects.
+pub fn watch_optional(
+    client: Client,
+    resource: &ApiResource,
+) -> impl Stream<Item = Event<DynamicObject>> + Send + use<> {
+    follow(Api::all_with(client, resource), resource.kind.clone(), true)
+}
+
+fn follow<K>(api: Api<K>, kind: String, is_optional: bool) -> impl Stream<Item = Event<K>> + Send
+where
+    K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    let events = watcher::watcher(api, watcher::Config::default());
+    events.default_backoff().filter_map(move |event| {
+        std::future::ready(match event {
+            Ok(event) => Some(event),
             Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
                 if status.code == 404 =>
             {
                 tracing::error!(%kind, "the cluster does not know this kind: install its CRD");
+                is_optional.then_some(Event::InitDone)
             }
-            Err(error) => tracing::warn!(%kind, %error, "a watch failed and will be restarted"),
-            Ok(_) => {}
-        }
-        event.ok()
+            Err(error) => {
+                tracing::warn!(%kind, %error, "a watch failed and will be restarted");
+                None
+            }
+        })
     })
 }
 

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use karpenter_types::DisruptionReason;
 use scheduling_requirements::SmolStr;
 
-use crate::{Blocker, Launch, Rejection};
+use crate::{Blocker, Launch, Rejection, Shortfall};
 
 /// Everything that is to be done now, in the order of its fields.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +25,8 @@ pub struct Decision {
     pub evict: Vec<(usize, Vec<usize>)>,
     /// The nodes to delete, if a fresh look agrees.
     pub remove: Vec<(usize, DisruptionReason)>,
+    /// The nodes that static pools have too many of, to be deleted and then drained.
+    pub shed: Vec<usize>,
     /// Replacements that have turned out to be of no use, to be deleted.
     pub discard: Vec<usize>,
     /// Replacements that are ordinary nodes from now on.
@@ -68,6 +70,15 @@ pub enum Verdict {
     /// Its pool's budgets are used up.
     #[error("its pool's disruption budgets allow no more at present")]
     OverBudget,
+    /// Its pool is paused, as this says.
+    #[error("its pool is left alone: {0}")]
+    PoolPaused(String),
+    /// A move would save money, but a limit has no place for the replacement beside it.
+    #[error("its replacement has to run beside it, and {0}")]
+    AtLimit(String),
+    /// Its static pool cannot have the node that would take over from it.
+    #[error("no replacement can run beside it: {}", .0.cause())]
+    NoSuccessor(Arc<Shortfall>),
     /// It goes shortly before this time.
     #[error("it is paid for until {0}")]
     PaidFor(Timestamp),
@@ -105,6 +116,9 @@ pub enum Failure {
     /// The budgets have closed since it began.
     #[error("its pool's disruption budgets no longer allow it")]
     OverBudget,
+    /// Its pool has been paused.
+    #[error("its pool has been paused")]
+    PoolPaused,
     /// The replacement could not be had.
     #[error("its replacement is sold out")]
     SoldOut,

@@ -10,7 +10,7 @@ use super::operation::Operation;
 use super::step::{Step, Target};
 use super::throttle::Throttle;
 use super::trial::Ground;
-use super::{Halt, Round, Verdict, pods};
+use super::{Halt, Round, Verdict, pods, static_pools};
 use crate::{Node, Phase, Plan, Rejection};
 
 /// How many drifted nodes are planned together, so that their successors are packed well.
@@ -19,7 +19,7 @@ const LOOKAHEAD: usize = 200;
 const MOST_TRIALS: usize = 4;
 
 /// How many nodes are tried alone when no step can be taken for the first ones.
-const MOST_SINGLES: usize = 16;
+pub(super) const MOST_SINGLES: usize = 16;
 
 #[derive(Clone, PartialEq)]
 enum Stage {
@@ -119,18 +119,23 @@ impl Rollouts {
             match round.fleet.allowance(*pool, Drifted).min(most) {
                 0 => nodes.into_iter().for_each(|node| round.judge(node, Verdict::OverBudget)),
                 _ if nodes.is_empty() => {}
-                allowed => queues.push((nodes, allowed)),
+                allowed => queues.push((*pool, nodes, allowed)),
             }
         }
-        let all: Vec<_> = queues.iter().flat_map(|(nodes, _)| nodes).copied().collect();
+        let all: Vec<_> = queues.iter().flat_map(|(_, nodes, _)| nodes).copied().collect();
         if all.is_empty() || round.has_planned() || !throttle.admits(round, &all) {
             return Vec::new();
         }
 
         let (judged, running) = (round.decision.verdicts.len(), round.started.len());
-        for (nodes, allowed) in queues {
+        for (pool, nodes, allowed) in queues {
+            let step = if round.fleet.snapshot.pools[pool].replicas.is_some() {
+                static_pools::next_step(round, pool, &nodes, allowed)
+            } else {
+                next_step(round, nodes, allowed)
+            };
             // One pool at a time: a second plan would count on the room that the first has taken.
-            if let Some(step) = next_step(round, nodes, allowed) {
+            if let Some(step) = step {
                 round.start(step, Drifted, |_| 0.0);
                 break;
             }
@@ -182,7 +187,10 @@ fn may_go(round: &mut Round, position: usize) -> bool {
             false
         }
         None => {
-            pods::are_known(node) && !round.fleet.is_moving[position] && !round.is_needed(position)
+            pods::are_known(node)
+                && !round.fleet.is_moving[position]
+                && !round.is_needed(position)
+                && !round.decision.shed.contains(&position)
         }
     }
 }

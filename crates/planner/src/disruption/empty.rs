@@ -50,7 +50,7 @@ pub(super) fn advance(round: &mut Round, reserved: &BTreeSet<usize>, wanted: &[A
     urgent.extend(queue.due);
     let nodes = round.within_budgets(&urgent, Empty);
     for node in urgent.into_iter().filter(|node| !nodes.contains(node)) {
-        round.judge(node, Verdict::OverBudget);
+        round.judge(node, round.fleet.without_budget(node));
     }
     round.start(Step::removing(nodes), Empty, |_| 0.0);
 }

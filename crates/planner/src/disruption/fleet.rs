@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use karpenter_types::DisruptionReason;
 
-use super::DisruptionPolicy;
+use super::{DisruptionPolicy, Verdict};
 use crate::budget::Ceiling;
 use crate::{Node, Phase, Pool, Snapshot};
 
@@ -61,6 +61,7 @@ impl<'a> Fleet<'a> {
             tally.total +=
                 usize::from(is_out || matches!(node.phase, Phase::Running | Phase::Moving));
             tally.out += usize::from(is_out);
+            tally.moving += usize::from(node.is_clearing && node.phase == Phase::Running);
             if node.phase == Phase::Moving {
                 fleet.take(position);
             }
@@ -117,6 +118,15 @@ impl<'a> Fleet<'a> {
     /// How many more of them may start one.
     pub(super) fn allowance(&self, pool: usize, reason: DisruptionReason) -> usize {
         self.room(pool, reason).saturating_sub(self.tallies[pool].moving)
+    }
+
+    /// Why `node` stays when its budgets allow nothing.
+    pub(super) fn without_budget(&self, node: usize) -> Verdict {
+        let paused =
+            self.pools[node].map(|pool| &self.snapshot.pools[pool]).filter(|it| it.is_paused);
+        paused
+            .and_then(|pool| pool.unusable.clone())
+            .map_or(Verdict::OverBudget, Verdict::PoolPaused)
     }
 
     pub(super) fn since(&self, then: Timestamp) -> Duration {

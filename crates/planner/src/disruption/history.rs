@@ -122,7 +122,10 @@ impl History {
         sources: &[SmolStr],
         failure: &Failure,
     ) {
-        if matches!(failure, Failure::Occupied | Failure::NoLongerDrifted | Failure::SoldOut) {
+        if matches!(
+            failure,
+            Failure::Occupied | Failure::NoLongerDrifted | Failure::SoldOut | Failure::PoolPaused
+        ) {
             return;
         }
         for &node in nodes {

@@ -4,7 +4,11 @@
 //! that it wants through a [`trial`] of the provisioning planner, and cuts a [`step`] out of that
 //! which the budgets and the [`timing`] of the bill allow. An [`operation`] then sees the step
 //! through, and the [`history`] keeps a failed one from being repeated.
+//!
+//! [`repair`] and [`clearing`] keep no memory, and are asked on their own.
 
+mod buffers;
+mod clearing;
 mod consolidation;
 mod decision;
 mod drift;
@@ -15,8 +19,11 @@ mod history;
 mod operation;
 mod pods;
 mod policy;
+mod repair;
+mod replicas;
 mod review;
 mod standing;
+mod static_pools;
 mod step;
 mod throttle;
 mod timing;
@@ -29,22 +36,24 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use karpenter_types::DisruptionReason;
 
+pub use self::clearing::{Clearing, Progress, ShutOut};
 use self::consolidation::Consolidation;
 pub use self::decision::{Decision, Failure, Halt, Replacement, Start, Verdict};
 use self::fleet::Fleet;
 pub use self::forecast::Forecast;
 use self::history::History;
 use self::operation::Operation;
-pub use self::pods::{Blocker, EvictionCost, Mobility, WorkloadId};
+pub use self::pods::{Blocker, Declined, EvictionCost, Mobility, Surge, WorkloadId};
 pub use self::policy::DisruptionPolicy;
+pub use self::repair::{DO_NOT_REPAIR, Health, Repair, RepairPolicy};
 pub use self::review::CostReview;
 pub use self::standing::Standing;
 use self::step::Step;
 use self::throttle::Throttle;
 use self::trial::{Ground, Intents, Trial};
 use self::waves::Waves;
-use crate::provision::Purpose;
-use crate::{Plan, Snapshot, provision};
+use crate::provision::{Purpose, for_pods};
+use crate::{Plan, Snapshot};
 
 /// Removes empty nodes, replaces drifted ones, and makes the fleet cheaper.
 ///
@@ -111,7 +120,7 @@ impl Disruptor {
 
     /// What is to be done at the time `now`.
     pub fn advance(&mut self, snapshot: &Snapshot, now: Timestamp) -> Decision {
-        self.decide(snapshot, now).0
+        self.decide(&snapshot.with_placeholders(), now).0
     }
 
     fn decide(&mut self, snapshot: &Snapshot, now: Timestamp) -> (Decision, Option<Trial>) {
@@ -126,16 +135,18 @@ impl Disruptor {
         let reserved = self.consolidation.reserved(&fleet, &self.history);
         let mut round = Round {
             unwanted: &empty::going(&fleet) - &reserved,
+            decision: Decision { shed: static_pools::surplus(&fleet), ..Decision::default() },
             fleet,
             history: &mut self.history,
             intents: &mut self.intents,
-            decision: Decision::default(),
             started: Vec::new(),
             trial: None,
             base: OnceCell::new(),
         };
         let rollouts = drift::Rollouts::new(&mut round, &self.operations, self.drift);
-        round.unwanted.extend(rollouts.outgoing.iter().chain(&rollouts.suspect));
+        round
+            .unwanted
+            .extend(rollouts.outgoing.iter().chain(&rollouts.suspect).chain(&round.decision.shed));
 
         operation::advance_all(
             &mut round,
@@ -157,6 +168,9 @@ impl Disruptor {
             decision.avoid.extend(unwanted);
             decision.avoid.extend(waves::of_other_architectures(&fleet));
         }
+        // A successor must not use up the scraps of a node that is next to make room.
+        let clearing = fleet.settled().filter(|(_, it, ..)| it.blocker == Some(Blocker::Clearing));
+        decision.avoid.extend(clearing.map(|(position, ..)| position));
         decision.avoid.extend(self.waves.rivals().filter_map(|name| fleet.find(name)));
         decision.avoid.retain(|&node| Some(&fleet.node(node).name) != self.waves.target());
         decision
@@ -175,7 +189,7 @@ impl Disruptor {
 impl Round<'_> {
     fn base(&self) -> &(Plan, BTreeSet<usize>) {
         self.base.get_or_init(|| {
-            let plan = provision(self.fleet.snapshot);
+            let plan = for_pods(self.fleet.snapshot);
             let needed = plan.fits.iter().map(|fit| fit.node).collect();
             (plan, needed)
         })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cloud_provider::{HourlyPrice, Stock};
 use scheduling_requirements::Resources;
 
-use super::pods::tenants;
+use super::pods::cargo;
 use super::trial::group;
 use crate::{Node, Phase, Snapshot, provision};
 
@@ -25,6 +25,7 @@ impl CostReview {
     /// Plans the pods of `snapshot` afresh, up to three times. It needs their
     /// [`mobility`](crate::Resident::mobility).
     pub fn new(snapshot: &Snapshot) -> Self {
+        let snapshot = &*snapshot.with_placeholders();
         let nodes = &snapshot.nodes;
         let priced: Vec<_> = (0..nodes.len()).filter(|&it| price(&nodes[it]).is_some()).collect();
         let cost = |positions: &[usize]| -> HourlyPrice {
@@ -77,7 +78,7 @@ fn vacated(snapshot: &Snapshot, positions: &[usize]) -> (Snapshot, Vec<usize>) {
     let mut origins = Vec::new();
     for &position in positions {
         let node = &snapshot.nodes[position];
-        for (_, resident, mobility) in tenants(node) {
+        for (_, resident, mobility) in cargo(node) {
             fresh.pending.push(group(snapshot, node, resident, mobility));
             origins.push(position);
         }

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use karpenter_types::{ConsolidationPolicy, DisruptionReason};
 
 use super::fleet::after;
-use super::{Decision, DisruptionPolicy, Disruptor, Halt, Verdict, pods};
-use crate::{Node, Phase, Snapshot, provision};
+use super::{Decision, DisruptionPolicy, Disruptor, Halt, Repair, Verdict, pods};
+use crate::provision::for_pods;
+use crate::{Node, Phase, Snapshot};
 
 /// Where a node stands with the [`Disruptor`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -28,6 +29,18 @@ pub enum Standing {
         DisruptionReason::Drifted => "it has drifted",
     })]
     Goes(DisruptionReason),
+    /// Its static pool has too many nodes.
+    #[error("its pool has more nodes than spec.replicas")]
+    Surplus,
+    /// It is not Ready, and repair is on.
+    #[error("{0}")]
+    Ailing(Repair),
+    /// It is one of a static pool's replicas.
+    #[error("its pool has a fixed number of nodes")]
+    Static,
+    /// It has no pod but those of this buffer, as `namespace/name`.
+    #[error("it keeps room for the CapacityBuffer {0}")]
+    Buffer(String),
     /// The disruptor has looked at it.
     #[error("{0}")]
     Stays(Verdict),
@@ -64,6 +77,7 @@ impl Standing {
     /// That of each node of `snapshot`, as a disruptor that has just started would see it at `now`.
     pub fn of_all(snapshot: &Snapshot, policy: DisruptionPolicy, now: Timestamp) -> Vec<Self> {
         let policy = DisruptionPolicy { interval: Duration::ZERO, ..policy };
+        let snapshot = &*snapshot.with_placeholders();
         Self::after(&Disruptor::new(policy, now).advance(snapshot, now), snapshot, &policy, now)
     }
 
@@ -74,11 +88,17 @@ impl Standing {
         now: Timestamp,
     ) -> Vec<Self> {
         let mut decided = vec![None; snapshot.nodes.len()];
-        for fit in provision(snapshot).fits {
+        for fit in for_pods(snapshot).fits {
             decided[fit.node] = Some(Self::Awaited);
         }
         for (node, verdict) in &decision.verdicts {
             decided[*node] = Some(Self::Stays(verdict.clone()));
+        }
+        for (node, repair) in Repair::of_all(snapshot, now) {
+            decided[node] = Some(Self::Ailing(repair));
+        }
+        for node in &decision.shed {
+            decided[*node] = Some(Self::Surplus);
         }
         for start in &decision.close {
             decided[start.node] = Some(Self::Goes(start.reason));
@@ -95,13 +115,26 @@ impl Standing {
                 node.blocker.clone().filter(|it| !is_drifted || it.stops_drift(node.has_deadline));
             let quiet =
                 pool.consolidate_after.map(|wait| after(node.quiet_since, wait.max(policy.grace)));
+            let buffer = pods::cargo(node).next().filter(|_| !node.has_workload() && !is_drifted);
+            let buffer = buffer.map(|(_, it, mobility)| {
+                Self::Buffer(format!("{}/{}", it.pod.namespace, mobility.name))
+            });
+            let decided = match decided {
+                None | Some(Self::Stays(Verdict::NoSaving)) if buffer.is_some() => buffer,
+                other => other,
+            };
             match (decided, blocker, halt, &pool.unusable, quiet) {
+                (Some(Self::Surplus), ..) => Self::Surplus,
                 _ if node.phase.is_coming() => Self::Starting,
                 _ if node.phase.is_leaving() => Self::Leaving,
                 _ if node.phase == Phase::Moving => {
                     node.disrupted_for.map_or(Self::Leaving, Self::Goes)
                 }
-                (Some(decided @ (Self::Goes(_) | Self::Stays(_))), ..) => decided,
+                (Some(decided @ (Self::Goes(_) | Self::Stays(_) | Self::Ailing(_))), ..) => decided,
+                (.., Some(why), _) if pool.is_paused => {
+                    Self::Stays(Verdict::PoolPaused(why.clone()))
+                }
+                _ if pool.replicas.is_some() && !is_drifted => Self::Static,
                 (_, Some(blocker), ..) => Self::Stays(Verdict::Blocked(blocker)),
                 (_, _, Some(halt), ..) if is_drifted => Self::Halted(halt),
                 (.., Some(why), _) if is_drifted || is_busy => Self::PoolUnusable(why.clone()),

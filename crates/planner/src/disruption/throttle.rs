@@ -60,6 +60,7 @@ fn fingerprint(round: &Round, candidates: &[usize]) -> u64 {
     let snapshot = fleet.snapshot;
     (candidates, &round.unwanted, snapshot.daemon_sets.len()).hash(&mut state);
     (round.history.may_doubt_stock(fleet), snapshot.quotas.len()).hash(&mut state);
+    snapshot.quotas.iter().filter(|it| it.is_own).for_each(|it| it.limit.hash(&mut state));
     for (position, node) in snapshot.nodes.iter().enumerate() {
         (&node.name, node.phase as u8, node.residents.len(), node.quiet_since).hash(&mut state);
         (

@@ -10,11 +10,11 @@ use scheduling_requirements::resources::MEMORY;
 use scheduling_requirements::{Resources, SmolStr, keys};
 
 use super::fleet::Fleet;
-use super::pods::tenants;
+use super::pods::cargo;
 use super::{Mobility, Round, Verdict};
 use crate::provision::{Purpose, as_asked};
 use crate::{
-    Fit, Launch, Node, Phase, Placement, Plan, Pod, PodGroup, Reservation, Resident, ShapeId,
+    Fit, Launch, Node, Phase, Placement, Plan, Pod, PodGroup, Reservation, Resident, Role, ShapeId,
     Snapshot, Volumes,
 };
 
@@ -61,6 +61,10 @@ impl Ground {
         };
         if purpose == Purpose::Move {
             ground.leave_memory_to_the_system(fleet);
+        } else {
+            // kube-scheduler does not keep their room, and provisioning makes up for what is taken.
+            let nodes = ground.snapshot.nodes.iter_mut();
+            nodes.for_each(|node| node.residents.retain(|it| it.role != Role::Placeholder));
         }
         let moving: Vec<_> = (0..fleet.is_moving.len()).filter(|&it| fleet.is_moving[it]).collect();
         ground.vacate(&moving, Phase::Draining);
@@ -88,10 +92,12 @@ impl Ground {
             }
         };
         let Snapshot { nodes, pending, .. } = &mut self.snapshot;
-        for node in nodes.iter_mut().filter(|node| node.has_workload()) {
+        for node in
+            nodes.iter_mut().filter(|node| node.has_workload() || cargo(node).next().is_some())
+        {
             let mut left = std::mem::take(&mut node.reservations);
             if round.history.has_bought(&round.fleet, &node.name, RESERVED_FOR) {
-                tenants(node)
+                cargo(node)
                     .for_each(|(_, it, mobility)| take(&mut left, &it.pod, &mobility.volumes));
                 node.reservations = left;
             }
@@ -140,7 +146,7 @@ impl Ground {
     pub(super) fn vacate(&mut self, nodes: &[usize], phase: Phase) {
         for &position in nodes {
             let node = &self.snapshot.nodes[position];
-            let groups = tenants(node).map(|(index, resident, mobility)| {
+            let groups = cargo(node).map(|(index, resident, mobility)| {
                 (group(&self.snapshot, node, resident, mobility), Some((position, index)))
             });
             let (groups, origins): (Vec<_>, Vec<_>) = groups.unzip();
@@ -230,6 +236,10 @@ pub(super) fn pinned_architecture<'a>(
 }
 
 impl Trial {
+    pub(super) fn new(plan: Plan, origins: Vec<Option<(usize, usize)>>) -> Self {
+        Self { plan, origins }
+    }
+
     /// The nodes that `pods` come from, each with the pod's position there.
     pub(super) fn origins<'a>(
         &'a self,

@@ -8,16 +8,16 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
 use jiff::Timestamp;
 use scheduling_requirements::resources::{CPU, MEMORY};
 use scheduling_requirements::{SmolStr, keys};
 
 use super::fleet::Fleet;
 use super::pods::{returning, tenants};
+use super::replicas::Replicas;
 use super::trial::pinned_architecture;
 use super::{Mobility, Round, WorkloadId};
-use crate::{Node, Resident};
+use crate::{Node, Resident, Role};
 
 /// kube-controller-manager makes about 20 pods a second.
 const LARGEST_WAVE: usize = 16;
@@ -108,7 +108,7 @@ impl Waves {
             if fleet.since(*self.held.entry(workload).or_insert(fleet.now))
                 >= fleet.policy.patience / 4
             {
-                replicas.0.remove(&workload);
+                replicas.forget(workload);
                 self.disturbed.remove(&workload);
             }
         }
@@ -162,7 +162,8 @@ fn size(pod: &Departure) -> i64 {
 fn rivals(fleet: &Fleet, wave: &[&Departure]) -> Vec<SmolStr> {
     let has_room = |node: &Node| {
         let free = [CPU, MEMORY].map(|name| {
-            let used = node.residents.iter().map(|it| it.pod.shape.requests.get(name).millis());
+            let real = node.residents.iter().filter(|it| it.role != Role::Placeholder);
+            let used = real.map(|it| it.pod.shape.requests.get(name).millis());
             (name, used.fold(node.allocatable.get(name).millis(), i64::saturating_sub))
         });
         wave.iter().map(|pod| &pod.resident.pod.shape).any(|shape| {
@@ -173,51 +174,6 @@ fn rivals(fleet: &Fleet, wave: &[&Departure]) -> Vec<SmolStr> {
     let ours =
         fleet.snapshot.nodes.iter().filter(|node| node.pool.is_some() && !node.phase.is_leaving());
     ours.filter(|node| has_room(node)).take(MOST_RIVALS + 1).map(|node| node.name.clone()).collect()
-}
-
-/// For each workload, how many pods it has and how many of them are ready.
-struct Replicas(HashMap<WorkloadId, (usize, usize)>);
-
-impl Replicas {
-    fn count(fleet: &Fleet) -> Self {
-        let mut counts = HashMap::<_, (usize, usize)>::default();
-        for (_, _, mobility) in fleet.snapshot.nodes.iter().flat_map(tenants) {
-            if let Some(workload) = mobility.workload {
-                let (all, ready) = counts.entry(workload).or_default();
-                (*all, *ready) = (*all + 1, *ready + usize::from(mobility.is_ready));
-            }
-        }
-        Self(counts)
-    }
-
-    fn ready(&self, workload: WorkloadId) -> usize {
-        self.0.get(&workload).map_or(0, |(_, ready)| *ready)
-    }
-
-    fn has_several(&self, workload: WorkloadId) -> bool {
-        self.0.get(&workload).is_some_and(|(all, _)| *all > 1)
-    }
-
-    /// The first of `pods` that can go together and leave each workload of several a ready one.
-    fn spare<'a, 'b>(
-        &self,
-        pods: &[&'a Departure<'b>],
-        disturbed: &BTreeSet<WorkloadId>,
-        most: usize,
-    ) -> Vec<&'a Departure<'b>> {
-        let mut taken = HashMap::<_, usize>::default();
-        let can_go = |pod: &&Departure| {
-            let workload = pod.mobility.workload.filter(|_| pod.mobility.is_ready);
-            workload.filter(|it| self.has_several(*it) || disturbed.contains(it)).is_none_or(
-                |workload| {
-                    let taken = taken.entry(workload).or_default();
-                    *taken += 1;
-                    *taken < self.ready(workload)
-                },
-            )
-        };
-        pods.iter().copied().filter(can_go).take(most).collect()
-    }
 }
 
 /// Our nodes on which a pod that is being moved may crash.

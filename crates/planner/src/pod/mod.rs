@@ -1,6 +1,7 @@
 //! A pod, reduced to what scheduling looks at.
 
 mod affinity;
+mod default_spreads;
 mod neighbours;
 mod ports;
 mod requests;
@@ -8,6 +9,7 @@ mod requests;
 pub use affinity::NODE_NAME_FIELD;
 pub(crate) use affinity::{node_term, nothing};
 use cloud_provider::convert::InvalidField;
+pub use default_spreads::DefaultSpreads;
 use k8s_openapi::api::core::v1::{PodSpec, PodStatus};
 use karpenter_types::names::taint::DISRUPTED;
 pub use neighbours::{PodSelector, PodTerm, Spread};

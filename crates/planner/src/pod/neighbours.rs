@@ -152,7 +152,7 @@ impl Owner<'_> {
         Ok(PodTerm { selector, topology_key: topology_key(field, &term.topology_key)? })
     }
 
-    fn spread(
+    pub(super) fn spread(
         &self,
         field: &str,
         listed: &TopologySpreadConstraint,
@@ -213,7 +213,10 @@ impl Owner<'_> {
     }
 }
 
-fn selector(field: &str, listed: Option<&LabelSelector>) -> Result<Requirements, InvalidField> {
+pub(super) fn selector(
+    field: &str,
+    listed: Option<&LabelSelector>,
+) -> Result<Requirements, InvalidField> {
     let Some(listed) = listed else { return Ok(nothing()) };
     let mut selector = Requirements::from_labels(&labels(listed.match_labels.iter().flatten()));
     for each in listed.match_expressions.iter().flatten() {

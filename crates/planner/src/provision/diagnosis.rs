@@ -30,6 +30,9 @@ fn suitable(layout: &Layout, index: usize, class: &Class) -> Result<Vec<usize>, 
     if let Some(why) = &pool.unusable {
         return Err(PoolRejection::Unusable(why.clone()));
     }
+    if pool.replicas.is_some() {
+        return Err(PoolRejection::Static);
+    }
     if pool.bars(class.id) {
         return Err(PoolRejection::Barred);
     }

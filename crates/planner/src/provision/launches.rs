@@ -99,6 +99,7 @@ fn launch(
         labels: chosen.pool_labels.clone(),
         requests: chosen.daemons.clone(),
         pods: Vec::new(),
+        spare: Vec::new(),
         reservations: layout.reservations(host),
     };
     launch.alternatives.retain(|other| !std::sync::Arc::ptr_eq(other, chosen.offering));

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use cloud_provider::{Quota, QuotaUnit};
+use cloud_provider::{HourlyPrice, Quota, QuotaUnit};
 use scheduling_requirements::resources::{CPU, NODES};
 use scheduling_requirements::{Labels, Resources, SmolStr};
 
@@ -51,7 +51,8 @@ impl Limits {
         for quota in &snapshot.quotas {
             let quota = Arc::new(quota.clone());
             for &pool in &scopes {
-                let counts = |node: &Node| node.phase != Phase::Stalled || pool.is_some();
+                let counts =
+                    |node: &Node| node.phase != Phase::Stalled || pool.is_some() || quota.is_own;
                 left.push(u64::from(quota.limit).saturating_sub(used(snapshot, &quota, counts)));
                 rows.push(Limit::Quota(Arc::clone(&quota), pool));
             }
@@ -102,7 +103,10 @@ impl Limit {
         match self {
             Self::Pool { pool, .. } | Self::Quota(_, Some(pool)) if *pool != candidate.pool => 0,
             Self::Pool { resource, .. } => charge(resource, &candidate.offering.capacity),
-            Self::Quota(quota, _) => draw(quota, &candidate.labels, &candidate.offering.capacity),
+            Self::Quota(quota, _) => {
+                let offering = candidate.offering;
+                draw(quota, &candidate.labels, &offering.capacity, offering.billed())
+            }
         }
     }
 }
@@ -120,11 +124,15 @@ pub(crate) fn have_place_for(snapshot: &Snapshot, new: &[Node]) -> bool {
                     <= amount(resource, limit)
             })
     };
-    let within_quota = |quota: &Quota| {
-        let added: u64 = new.iter().map(|node| draw(quota, &node.labels, &node.capacity)).sum();
-        added == 0 || used(snapshot, quota, |_| true) + added <= u64::from(quota.limit)
-    };
-    snapshot.pools.iter().all(within_pool) && snapshot.quotas.iter().all(within_quota)
+    snapshot.pools.iter().all(within_pool) && exceeded_quota(snapshot, new).is_none()
+}
+
+/// A quota that has no place for all of `new`.
+pub(crate) fn exceeded_quota<'a>(snapshot: &'a Snapshot, new: &[Node]) -> Option<&'a Quota> {
+    snapshot.quotas.iter().find(|quota| {
+        let added: u64 = new.iter().map(|node| drawn_by(quota, node)).sum();
+        added > 0 && used(snapshot, quota, |_| true) + added > u64::from(quota.limit)
+    })
 }
 
 /// The positions of the nodes whose launch has failed, and for which the others leave no room in a
@@ -137,7 +145,7 @@ pub fn stalled_by_quota(snapshot: &Snapshot) -> Vec<usize> {
     let left = std::cell::LazyCell::new(|| snapshot.quotas.iter().map(left).collect::<Vec<_>>());
     let is_over = |node: &Node| {
         (snapshot.quotas.iter().zip(&*left))
-            .any(|(quota, left)| draw(quota, &node.labels, &node.capacity) > *left)
+            .any(|(quota, left)| !quota.is_own && drawn_by(quota, node) > *left)
     };
     let nodes = snapshot.nodes.iter().enumerate();
     nodes
@@ -150,13 +158,19 @@ pub fn stalled_by_quota(snapshot: &Snapshot) -> Vec<usize> {
 fn used(snapshot: &Snapshot, quota: &Quota, counts: impl Fn(&Node) -> bool) -> u64 {
     let present =
         snapshot.nodes.iter().filter(|node| node.phase != Phase::Abandoned && counts(node));
-    present.map(|node| draw(quota, &node.labels, &node.capacity)).sum()
+    present.map(|node| drawn_by(quota, node)).sum()
 }
 
-fn draw(quota: &Quota, labels: &Labels, capacity: &Resources) -> u64 {
+fn drawn_by(quota: &Quota, node: &Node) -> u64 {
+    let counts = node.pool.is_some() || !quota.is_own;
+    if counts { draw(quota, &node.labels, &node.capacity, node.billed) } else { 0 }
+}
+
+fn draw(quota: &Quota, labels: &Labels, capacity: &Resources, billed: HourlyPrice) -> u64 {
     match quota.unit {
         _ if !quota.nodes.matches(labels) => 0,
         QuotaUnit::Nodes => 1,
+        QuotaUnit::Micros => billed.micros(),
         QuotaUnit::Cores => capacity.get(CPU).units().try_into().unwrap_or(0),
     }
 }

@@ -54,7 +54,7 @@ impl<'a> Market<'a> {
         let (mut candidates, mut of_pool) = (Vec::new(), Vec::new());
         for (index, pool) in snapshot.pools.iter().enumerate() {
             let start = candidates.len();
-            if pool.unusable.is_none() {
+            if pool.unusable.is_none() && pool.replicas.is_none() {
                 let wanted = snapshot.vocabulary.on_machine(&pool.requirements);
                 for pool_labels in labellings(snapshot, pool, shapes) {
                     let offerings =

@@ -8,6 +8,7 @@
 //! are [`deal`]t to zones and pools, packed by price, and admitted to a layout one by one, so that
 //! no shortcut on the way can make a plan invalid. What is left gets a [`diagnosis`].
 
+mod ahead;
 mod appraisal;
 mod attempts;
 mod bound;
@@ -25,6 +26,7 @@ mod pairing;
 mod purchase;
 mod scatter;
 mod scene;
+pub(crate) mod static_pools;
 mod topology;
 
 use std::borrow::Cow;
@@ -34,8 +36,8 @@ use std::sync::Arc;
 pub(crate) use self::appraisal::{Appraisal, appraise};
 use self::layout::Layout;
 use self::limits::Limits;
-pub(crate) use self::limits::have_place_for;
 pub use self::limits::stalled_by_quota;
+pub(crate) use self::limits::{exceeded_quota, have_place_for};
 use self::scene::{Members, Scene};
 use crate::{Fit, Placement, Plan, PoolRejection, PreferencePolicy, Rejection, Snapshot, Unplaced};
 
@@ -54,7 +56,14 @@ pub(crate) enum Purpose {
 ///
 /// A heavier pool is preferred whatever it costs, and so is a node that meets a pod's wishes. Only
 /// where that would leave pods without a node do the wishes give way, and then the weights.
+///
+/// The plan also brings static pools up to their number, and gives buffers their room.
 pub fn provision(snapshot: &Snapshot) -> Plan {
+    ahead::plan(snapshot)
+}
+
+/// The part of [`provision`] that is for the pending pods.
+pub(crate) fn for_pods(snapshot: &Snapshot) -> Plan {
     let mut best = as_asked(snapshot, Purpose::Pending, &[]);
     let mut plainer = Cow::Borrowed(snapshot);
     for simplify in [drop_wishes, drop_weights] {
@@ -148,6 +157,7 @@ fn report(layout: &Layout, members: &mut [Members], plan: &mut Plan) {
         .map(|(node, pods)| Fit {
             node,
             pods,
+            spare: Vec::new(),
             reservations: layout.reservations(&layout.hosts[node]),
         })
         .collect();

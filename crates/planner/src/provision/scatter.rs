@@ -30,8 +30,14 @@ pub(super) fn scatter(problem: &Problem, fillings: &mut [Filling], is_spread: &[
     spread.sort_by(|a, b| problem.items[*b].size.cmp(&problem.items[*a].size));
     let mut swapper =
         Swapper { problem, is_settled: vec![false; is_spread.len()], steps: 0, until: 0 };
+    // Only these are worth a look through all the nodes.
+    let mut was_crowded = vec![false; is_spread.len()];
+    mark_crowded(fillings, &mut was_crowded);
     for item in spread {
         swapper.is_settled[item] = true;
+        if !was_crowded[item] || swapper.steps >= STEPS {
+            continue;
+        }
         for from in 0..fillings.len() {
             while fillings[from].count(item) > 1 && swapper.steps < STEPS {
                 let is_target = |to: &usize| {
@@ -43,9 +49,16 @@ pub(super) fn scatter(problem: &Problem, fillings: &mut [Filling], is_spread: &[
                 let swap = targets
                     .find_map(|to| Some((to, swapper.swap(item, &fillings[from], &fillings[to])?)));
                 let Some((to, pair)) = swap else { break };
+                mark_crowded(&pair, &mut was_crowded);
                 [fillings[from], fillings[to]] = pair;
             }
         }
+    }
+}
+
+fn mark_crowded(fillings: &[Filling], marks: &mut [bool]) {
+    for &(item, count) in fillings.iter().flat_map(|filling| &filling.items) {
+        marks[item] |= count > 1;
     }
 }
 

@@ -1,8 +1,12 @@
 //! The planner through its public interface, on a toy cloud.
 #![allow(clippy::unwrap_used)]
 
+mod buffers;
+mod cluster_limits;
+mod default_spreads;
 mod disruption;
 mod fixtures;
+mod overlays;
 mod pods;
 mod pools;
 mod properties;

@@ -5,7 +5,7 @@ use std::time::Duration;
 /// Settings of the simulated kubelets and cloud controller manager. The defaults suit tests.
 ///
 /// A server keeps the kubelet settings that were in force when it was created. Changes to
-/// `zone_label`, `pod_termination` and the cloud controller manager's delays apply at once.
+/// `zone_label`, the pods' times and the cloud controller manager's delays apply at once.
 #[derive(Debug, Clone)]
 pub struct NodeConfig {
     /// How far a new server gets.
@@ -23,6 +23,8 @@ pub struct NodeConfig {
     pub memory_mib_per_gb: u32,
     /// What a Node's kernel takes off that, in MiB.
     pub memory_overhead_mib: u32,
+    /// How long a bound pod takes to start and be Ready.
+    pub pod_start: Duration,
     /// How long a deleted pod takes to stop. Its grace period cuts this short.
     pub pod_termination: Duration,
     /// What the cloud controller manager writes as the zone of a new Node.
@@ -44,6 +46,7 @@ impl Default for NodeConfig {
             ready_delay: Duration::from_millis(500),
             memory_mib_per_gb: 982,
             memory_overhead_mib: 120,
+            pod_start: Duration::ZERO,
             pod_termination: Duration::ZERO,
             zone_label: ZoneLabel::Datacenter,
             initialise_delay: Duration::from_millis(200),
@@ -61,6 +64,15 @@ pub enum Boot {
     NeverRegisters,
     /// Its Node appears but stays NotReady, as with a broken network plugin.
     NeverReady,
+}
+
+/// How long a server that has died stays so.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Death {
+    /// A reset brings it back, as after a kernel panic.
+    UntilReset,
+    /// Nothing does, as with a broken disk.
+    ForGood,
 }
 
 /// The two modes of Hetzner's cloud controller manager.

@@ -13,7 +13,11 @@ use kube::{
     api::{Patch, PatchParams, PostParams},
 };
 use serde_json::{Value, json};
-use tokio::{sync::Semaphore, task::JoinSet, time::sleep};
+use tokio::{
+    sync::Semaphore,
+    task::JoinSet,
+    time::{sleep, timeout},
+};
 
 use super::{
     Boot, CONCURRENCY, TICK, UNINITIALIZED_TAINT,
@@ -81,7 +85,12 @@ impl Kubelet {
             self.retry(|| self.register_volume_plugin(&uid)).await?;
         }
         loop {
-            sleep(HEARTBEAT).await;
+            if timeout(HEARTBEAT, self.host.died()).await.is_ok() {
+                // This spares the 50 s after which the controller manager would say Unknown.
+                self.retry(|| self.report(false)).await?;
+                self.host.reached(Stage::Ready).await;
+                self.retry(|| self.report(true)).await?;
+            }
             let node = self.retry(|| self.nodes.get(&self.host.server.name)).await?;
             self.retry(|| self.renew_lease(&uid)).await?;
             // On an overloaded machine a heartbeat can be late enough for the Node to be given up.

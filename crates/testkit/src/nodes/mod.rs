@@ -11,7 +11,7 @@ mod pods;
 use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-pub use config::{Boot, NodeConfig, ZoneLabel};
+pub use config::{Boot, Death, NodeConfig, ZoneLabel};
 use flate2::read::GzDecoder;
 use hcloud_sim::Simulator;
 use kube::Client;
@@ -43,6 +43,10 @@ impl Nodes {
 
     pub(crate) fn configure(&self, change: impl FnOnce(&mut NodeConfig)) {
         self.fleet.configure(change);
+    }
+
+    pub(crate) fn kill(&self, name: &str, death: Death) {
+        self.fleet.kill(name, death);
     }
 
     /// Resolves when one of the parts stops, which only a panic makes it do.

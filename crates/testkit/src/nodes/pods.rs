@@ -1,6 +1,15 @@
 //! The part of every kubelet that starts and stops pods, on one watch for the whole cluster.
 
-use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    net::Ipv4Addr,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
+    time::Duration,
+};
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
@@ -18,13 +27,16 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::{
-    CONCURRENCY, TICK,
+    CONCURRENCY, NodeConfig, TICK,
     fleet::{Fleet, Stage},
     is_settled,
 };
 
 /// Small enough that a drain is not held up behind thousands of starting pods.
 const BATCH: usize = 256;
+
+/// The next pod's, without which no EndpointSlice would list it.
+static ADDRESSES: AtomicU32 = AtomicU32::new(Ipv4Addr::new(10, 128, 0, 1).to_bits());
 
 /// The pods that a kubelet has yet to act on, by UID. Running pods cost nothing.
 type Backlog = Mutex<HashMap<String, Job>>;
@@ -37,7 +49,7 @@ struct Job {
 
 #[derive(Clone, Copy)]
 enum Action {
-    Start,
+    Start { since: Instant },
     Stop { since: Instant, grace: Duration },
 }
 
@@ -71,7 +83,7 @@ fn note(backlog: &Backlog, pod: Pod) {
     };
     let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
     let action = match pod.metadata.deletion_grace_period_seconds {
-        None if phase == Some("Pending") => Action::Start,
+        None if phase == Some("Pending") => Action::Start { since: Instant::now() },
         // With no grace left, only finalizers keep the pod.
         None | Some(0) => return,
         Some(seconds) => Action::Stop { since, grace: Duration::from_secs(seconds.unsigned_abs()) },
@@ -83,9 +95,9 @@ async fn work(client: &Client, fleet: &Fleet, backlog: &Backlog) {
     loop {
         let stages: HashMap<_, _> =
             fleet.hosts().values().map(|host| (host.server.name.clone(), host.stage())).collect();
-        let termination = fleet.config().pod_termination;
+        let config = fleet.config();
         let due: Vec<_> = (backlog.lock().values())
-            .filter(|job| job.is_due(&stages, termination))
+            .filter(|job| job.is_due(&stages, &config))
             .take(BATCH)
             .cloned()
             .collect();
@@ -95,16 +107,17 @@ async fn work(client: &Client, fleet: &Fleet, backlog: &Backlog) {
 }
 
 impl Job {
-    fn is_due(&self, stages: &HashMap<String, Stage>, termination: Duration) -> bool {
+    fn is_due(&self, stages: &HashMap<String, Stage>, config: &NodeConfig) -> bool {
         let Some(spec) = &self.pod.spec else { return false };
         let stage = spec.node_name.as_ref().and_then(|name| stages.get(name)).copied();
         let registered = stage >= Some(Stage::Registered);
         match self.action {
+            Action::Start { since } if since.elapsed() < config.pod_start => false,
             // Until a Node is Ready it has no pod network.
-            Action::Start if spec.host_network == Some(true) => registered,
-            Action::Start => stage == Some(Stage::Ready),
+            Action::Start { .. } if spec.host_network == Some(true) => registered,
+            Action::Start { .. } => stage == Some(Stage::Ready),
             Action::Stop { since, grace } => {
-                registered && since.elapsed() >= termination.min(grace)
+                registered && since.elapsed() >= config.pod_termination.min(grace)
             }
         }
     }
@@ -112,7 +125,7 @@ impl Job {
     async fn run(self, client: &Client, backlog: &Backlog) {
         let api = Api::namespaced(client.clone(), &self.pod.namespace().unwrap_or_default());
         let outcome = match self.action {
-            Action::Start => set_status(&api, &self.pod, running(&self.pod)).await,
+            Action::Start { .. } => set_status(&api, &self.pod, running(&self.pod)).await,
             Action::Stop { .. } => stop(&api, &self.pod).await,
         };
         if is_settled(outcome) {
@@ -161,8 +174,11 @@ fn running(pod: &Pod) -> Value {
     let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
     let init_containers = pod.spec.iter().flat_map(|spec| &spec.init_containers).flatten();
     let is_sidecar = |container: &Container| container.restart_policy.as_deref() == Some("Always");
+    let address = Ipv4Addr::from_bits(ADDRESSES.fetch_add(1, Ordering::Relaxed));
     json!({
         "phase": "Running",
+        "podIP": address,
+        "podIPs": [{"ip": address}],
         "startTime": now,
         "conditions": conditions,
         "containerStatuses": containers.map(|it| status(it, true)).collect::<Value>(),

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use planner::DefaultSpreads;
 use serde_json::json;
 
 use self::budgets::update_budgets;
@@ -33,6 +34,7 @@ impl Change {
     pub(crate) fn new(
         cluster: &[Object],
         files: &[Object],
+        spreads: &DefaultSpreads,
         warnings: &mut Warnings,
     ) -> Result<Self, InputError> {
         let existing: HashMap<_, _> = cluster.iter().map(|it| (&it.id, it)).collect();
@@ -59,6 +61,7 @@ impl Change {
                 }
                 (Kind::PodDisruptionBudget | Kind::StorageClass, _) if ids.contains(&object.id) => {
                 }
+                (kind, _) if kind.extra().is_some() && ids.contains(&object.id) => {}
                 _ => objects.push(object.clone()),
             }
         }
@@ -90,6 +93,7 @@ impl Change {
                 .map(template_metadata);
             objects.extend(staying.iter().map(|pod| relabelled(pod, &templates)));
         }
+        manifests.spread_by_default(spreads);
         objects.retain(|it| !manifests.daemon_sets.contains_key(&it.id));
         let others = [
             Kind::PodDisruptionBudget,
@@ -97,7 +101,10 @@ impl Change {
             Kind::PersistentVolume,
             Kind::PersistentVolumeClaim,
         ];
-        for object in applied.values().filter(|it| others.contains(&it.id.kind)) {
+        for object in applied
+            .values()
+            .filter(|it| others.contains(&it.id.kind) || it.id.kind.extra().is_some())
+        {
             if object.id.kind == Kind::PodDisruptionBudget {
                 object.parse::<PodDisruptionBudget>(warnings)?;
             }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use scheduling_requirements::keys;
 
 use super::candidates::Candidate;
-use crate::disruption::pods::tenants;
+use crate::disruption::pods::cargo;
 use crate::disruption::trial::{Ground, group};
 use crate::provision::{Appraisal, appraise};
 
@@ -38,7 +38,7 @@ pub(super) fn of(ground: &Ground, candidates: &[&Candidate]) -> (Vec<Proposal>, 
     let (mut groups, mut pods) = (IndexMap::new(), vec![Vec::<usize>::new(); survey.nodes.len()]);
     for candidate in candidates {
         let node = &ground.snapshot.nodes[candidate.node];
-        for (_, resident, mobility) in tenants(node) {
+        for (_, resident, mobility) in cargo(node) {
             let pod = &resident.pod;
             let shared = (Arc::as_ptr(&pod.shape), Arc::as_ptr(&pod.labels), &pod.namespace);
             let entry =

@@ -13,6 +13,7 @@ use crate::disruption::step::{Step, Target};
 use crate::disruption::timing::{Effort, Queue};
 use crate::disruption::trial::{Ground, Trial, price_of};
 use crate::disruption::{Round, Verdict};
+use crate::provision::exceeded_quota;
 use crate::{Launch, Phase};
 
 /// The work that one search may do, in about a microsecond each.
@@ -231,8 +232,16 @@ impl<'a> Search<'a> {
             let mut queue = self.fleet.queue(&target.retired, effort);
             queue.due.retain(|node| self.candidates[node].is_free);
             let nodes = round.within_budgets(&queue.due, Underutilized);
-            if let Some(step) = self.step(&target, &nodes, balance) {
+            // Old and new nodes run side by side, so a limit may allow fewer at once than the budgets do.
+            let limit = self.limit_against(&target).filter(|_| !nodes.is_empty());
+            let halve = |length: &usize| Some(length / 2).filter(|it| limit.is_some() && *it > 0);
+            let mut lengths = std::iter::successors(Some(nodes.len()), halve);
+            if let Some(step) = lengths.find_map(|it| self.step(&target, &nodes[..it], balance)) {
                 return Some((target, step));
+            }
+            if let Some(limit) = limit {
+                self.verdicts
+                    .extend(target.retired.iter().map(|&it| (it, Verdict::AtLimit(limit.clone()))));
             }
             self.next = self.next.into_iter().chain(queue.next).min();
             if nodes.is_empty() && least == 0.0 && !queue.waiting.is_empty() {
@@ -243,6 +252,14 @@ impl<'a> Search<'a> {
             }
         }
         None
+    }
+
+    /// What says that the launches of `target` cannot run beside the nodes that they replace.
+    fn limit_against(&self, target: &Target) -> Option<String> {
+        let snapshot = &self.ground.snapshot;
+        let new =
+            target.plan.launches.iter().map(|it| it.node(&snapshot.pools[it.pool], "".into()));
+        Some(exceeded_quota(snapshot, &new.collect::<Vec<_>>())?.message.clone())
     }
 
     /// The next step of `finding` whatever the paid time, if it needs no purchase.

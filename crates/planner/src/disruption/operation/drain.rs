@@ -119,6 +119,7 @@ impl Operation {
             let mut left =
                 pods::tenants(node).filter(|(_, it, _)| it.pod.shape.is_drained()).peekable();
             let is_awaited = is_untried
+                || pods::lingering(node) > 0
                 || (idle < policy.patience / 4 && pods::returning(node).next().is_some());
             if (left.peek().is_none() && !is_awaited) || is_overruled || (is_forced && is_stalled) {
                 round.decision.remove.push((position, self.reason));

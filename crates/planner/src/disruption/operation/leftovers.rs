@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::Operation;
 use crate::Phase;
-use crate::disruption::Round;
 use crate::disruption::fleet::Fleet;
+use crate::disruption::{Round, pods};
 
 /// The closed nodes that a replacement names, in groups that share none.
 pub(super) fn unfinished(fleet: &Fleet) -> Vec<Vec<usize>> {
@@ -38,14 +38,25 @@ pub(super) fn settle(round: &mut Round, operations: &[Operation]) {
         let fleet = &round.fleet;
         let mut replaced =
             node.replaces.iter().filter_map(|name| Some(fleet.node(fleet.find(name)?)));
-        let is_ever_removed = fleet
-            .pool_of(position)
-            .is_some_and(|it| fleet.snapshot.pools[it].consolidate_after.is_some());
+        let pool = fleet.pool_of(position).map(|it| &fleet.snapshot.pools[it]);
+        // As a member of a static pool it would push out the node whose move was called off.
+        let awaits_next_try = pool.is_some_and(|it| it.replicas.is_some())
+            && node.drifted_since.is_none()
+            && replaced.clone().any(|it| {
+                it.pool == node.pool && it.drifted_since.is_some() && !it.phase.is_leaving()
+            });
+        // A static pool keeps its number by itself.
+        let is_ever_removed =
+            pool.is_some_and(|it| it.consolidate_after.is_some() || it.replicas.is_some());
         let is_spare = !node.has_workload()
             && node.blocker.is_none()
-            && (replaced.any(|it| !it.phase.is_leaving()) || !is_ever_removed)
+            && (replaced.any(|it| !it.phase.is_leaving())
+                || (!is_ever_removed && pods::is_empty(node)))
             && !round.is_needed(position);
-        if is_spare { &mut round.decision.discard } else { &mut round.decision.release }
-            .push(position);
+        if is_spare {
+            round.decision.discard.push(position);
+        } else if !awaits_next_try {
+            round.decision.release.push(position);
+        }
     }
 }

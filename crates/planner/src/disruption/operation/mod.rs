@@ -180,7 +180,8 @@ impl Operation {
                 return false;
             };
             let node = fleet.node(position);
-            let pods = pods::tenants(node).count() + pods::returning(node).count();
+            let pods =
+                pods::tenants(node).count() + pods::returning(node).count() + pods::lingering(node);
             if pods < leaver.pods {
                 (self.progressed, leaver.refusal) = (fleet.now, None);
             }
@@ -228,9 +229,12 @@ impl Operation {
             // A PodDisruptionBudget or a rollout may only be passing, so those are waited for.
             let blocker = node.blocker.clone().filter(|it| match it {
                 Blocker::Node => true,
-                Blocker::Pod(_) => !(is_drift && node.has_deadline),
+                Blocker::Surge(_) | Blocker::Pod(_) => !(is_drift && node.has_deadline),
                 Blocker::Unowned(_) | Blocker::Inherited(_) => !is_drift,
-                Blocker::Budget { .. } | Blocker::SeveralBudgets(_) | Blocker::Rollout(_) => false,
+                Blocker::Budget { .. }
+                | Blocker::SeveralBudgets(_)
+                | Blocker::Rollout(_)
+                | Blocker::Clearing => false,
             });
             let is_allowed = fleet
                 .pool_of(leaver.position)
@@ -239,6 +243,11 @@ impl Operation {
                 Some(Failure::Occupied)
             } else if is_drift && node.drifted_since.is_none() && !leaver.has_begun {
                 Some(Failure::NoLongerDrifted)
+            } else if fleet
+                .pool_of(leaver.position)
+                .is_some_and(|it| fleet.snapshot.pools[it].is_paused)
+            {
+                Some(Failure::PoolPaused)
             } else {
                 (!is_allowed).then_some(Failure::OverBudget)
             };

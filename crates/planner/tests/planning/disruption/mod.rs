@@ -2,12 +2,16 @@
 //! for twice its size, and the large one 100 for eight times.
 
 mod billing;
+mod buffers;
+mod clearing;
 mod consolidation;
 mod drift;
 mod empty;
 mod forecast;
 mod moves;
+mod repair;
 mod review;
+mod static_pools;
 
 use std::sync::Arc;
 use std::time::Duration;
