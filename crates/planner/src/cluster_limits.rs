@@ -37,7 +37,8 @@ impl FromStr for MonthlyCost {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         // Three decimals are refused, as 1.250 is a thousand times more in much of Europe.
         let (units, cents) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
-        let cents = format!("{units}{cents:0<2}").parse().ok().filter(|_| cents.len() <= 2);
+        let are_cents = cents.len() <= 2 && cents.bytes().all(|byte| byte.is_ascii_digit());
+        let cents = format!("{units}{cents:0<2}").parse().ok().filter(|_| are_cents);
         cents.filter(|it: &NonZeroU32| it.get() <= 100_000_000).map(Self).ok_or(InvalidMonthlyCost)
     }
 }

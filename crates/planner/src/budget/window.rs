@@ -19,8 +19,9 @@ pub(super) struct Window {
 impl Window {
     pub(super) fn new(schedule: &str, length: Duration) -> Option<Self> {
         let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed);
+        let fields: Vec<_> = schedule.split_whitespace().map(with_stars_of_go).collect();
         // Sloppy ranges are Go's `0/10`.
-        let schedule = parser.sloppy_ranges(true).build().parse(schedule).ok()?;
+        let schedule = parser.sloppy_ranges(true).build().parse(&fields.join(" ")).ok()?;
         Some(Self { schedule: Box::new(schedule), length })
     }
 
@@ -28,6 +29,14 @@ impl Window {
         let last = self.schedule.find_previous_occurrence(&Utc(now), true);
         last.is_ok_and(|Utc(opened)| now.duration_since(opened).unsigned_abs() < self.length)
     }
+}
+
+/// A star in one of the two fields for days leaves the choice to the other. Go sees one in `*/1`
+/// and anywhere in a list, and croner only in a leading `*`. Go also takes `?` in every field.
+fn with_stars_of_go(field: &str) -> String {
+    let field = field.replace('?', "*");
+    let has_star = field.split(',').any(|part| matches!(part, "*" | "*/1"));
+    if has_star && field != "*" { format!("*,{field}") } else { field }
 }
 
 /// croner supports only a newer jiff than k8s-openapi does.
@@ -88,6 +97,9 @@ mod tests {
             ("@daily", 1, "2027-01-04T00:30:00Z", true),
             ("0 0/12 * * *", 1, "2027-01-04T12:30:00Z", true),
             ("0 0 15 * 1", 1, "2027-01-04T00:30:00Z", true),
+            ("0 0 */1 * 2", 1, "2027-01-04T00:30:00Z", false),
+            ("0 0 15 * 2,*", 1, "2027-01-04T00:30:00Z", false),
+            ("0 ? * ? *", 1, "2027-01-04T00:30:00Z", true),
             ("0 0 30 2 *", 1, "2027-01-04T00:30:00Z", false),
         ] {
             let window = Window::new(schedule, Duration::from_hours(hours)).unwrap();
