@@ -119,3 +119,44 @@ impl Offering {
         self.stock != Stock::SoldOut
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 500,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn nine_decimals_are_read_exactly(nanos in 1..1_000_000_000_000_u64) {
+            let text = format!(" {}.{:09}\n", nanos / 1_000_000_000, nanos % 1_000_000_000);
+            prop_assert_eq!(text.parse::<HourlyPrice>(), Ok(HourlyPrice::from_nanos(nanos)));
+        }
+
+        #[test]
+        fn a_printed_price_is_read_back_to_four_decimals(nanos in 100_000..1_000_000_000_000_u64) {
+            let read: HourlyPrice = HourlyPrice::from_nanos(nanos).to_string().parse().unwrap();
+            prop_assert!(read.nanos().abs_diff(nanos) <= 50_000);
+        }
+
+        #[test]
+        fn what_is_no_finite_number_above_zero_is_refused(
+            text in prop_oneof![
+                "-[0-9]{1,30}",
+                "0?[.]0{10}[0-9]{0,9}",
+                "[0-9]{0,3}[,€٣][0-9]{0,3}",
+                "[-+]?(inf|NaN|1e999)?",
+            ],
+        ) {
+            prop_assert_eq!(text.parse::<HourlyPrice>(), Err(InvalidPrice));
+        }
+    }
+}

@@ -63,6 +63,11 @@ impl fmt::Display for Fingerprint {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::{btree_map, btree_set};
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::{Config, RngSeed};
+
     use super::*;
 
     #[test]
@@ -72,5 +77,49 @@ mod tests {
         assert_ne!(of(&["x", "y"]), of(&["xy"]));
         assert_eq!(of(&[]), Fingerprint::default());
         assert_eq!(Fingerprint::parse(&of(&["x"]).to_string()), Some(of(&["x"])));
+    }
+
+    type Fields = BTreeMap<&'static str, BTreeSet<&'static str>>;
+
+    const FIELDS: [&str; 3] = ["kubelet", "spec.taints", "image.arm64"];
+
+    fn fields() -> impl Strategy<Value = Fields> {
+        let values = btree_set(select(&["", "a", "1:a", "é,="][..]), 1..3);
+        btree_map(select(&FIELDS[..]), values, 1..4)
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 500,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn a_stored_fingerprint_differs_in_exactly_the_fields_that_changed(
+            before in fields(),
+            after in fields(),
+        ) {
+            let of = |fields: &Fields| {
+                let empty = Fingerprint::default();
+                fields.iter().fold(empty, |all, (field, values)| all.with(field, values))
+            };
+            let stored = Fingerprint::parse(&of(&before).to_string()).unwrap();
+            let current = of(&after);
+            let changed = FIELDS.into_iter().filter(|it| before.get(it) != after.get(it));
+            let found: BTreeSet<_> = stored.differences(&current).collect();
+            prop_assert_eq!(found, changed.collect::<BTreeSet<_>>());
+        }
+
+        #[test]
+        fn text_is_read_if_each_entry_has_a_hash_and_then_prints_as_the_same(
+            text in "[aé=]{0,4}(,[aé=]{0,4}){0,2}",
+        ) {
+            let read = Fingerprint::parse(&text);
+            prop_assert_eq!(read.is_some(), text.split(',').all(|entry| entry.contains('=')));
+            let again = read.as_ref().and_then(|it| Fingerprint::parse(&it.to_string()));
+            prop_assert_eq!(again, read);
+        }
     }
 }

@@ -48,6 +48,9 @@ fn is_loopback(host: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
     use super::*;
 
     #[test]
@@ -72,5 +75,25 @@ mod tests {
     fn a_trailing_slash_makes_no_difference() {
         let endpoint = Endpoint::parse("https://api.invalid/v1/").unwrap();
         assert_eq!(endpoint.join("/servers"), "https://api.invalid/v1/servers");
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 500,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn a_host_that_only_resembles_loopback_is_refused_without_encryption(
+            before in "([a1é]{1,2}[.@]?)?",
+            host in r"localhost|127\.0\.0\.1",
+            after in r"(\.invalid|@a\.invalid|[aé])?",
+            rest in "(:80)?(/v1|/localhost)?",
+        ) {
+            let parsed = Endpoint::parse(&format!("http://{before}{host}{after}{rest}"));
+            prop_assert_eq!(parsed.is_ok(), before.is_empty() && after.is_empty());
+        }
     }
 }

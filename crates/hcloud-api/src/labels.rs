@@ -123,6 +123,12 @@ impl fmt::Display for LabelSelector {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::LazyLock;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use regex::Regex;
+
     use super::*;
 
     #[test]
@@ -156,6 +162,36 @@ mod tests {
             assert!(LabelSelector::new().not_equals(text, "v").is_err(), "{text}");
             assert!(LabelSelector::new().exists(text).is_err(), "{text}");
             assert!(LabelSelector::new().absent(text).is_err(), "{text}");
+        }
+    }
+
+    const NAME: &str = "[[:alnum:]]([-_.[:alnum:]]{0,61}[[:alnum:]])?";
+    const DNS_LABEL: &str = "[[:alnum:]]([-[:alnum:]]{0,61}[[:alnum:]])?";
+
+    static KEY: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&format!(r"^({DNS_LABEL}(\.{DNS_LABEL})*/)?{NAME}$")).unwrap());
+    static VALUE: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!("^({NAME})?$")).unwrap());
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 500,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn a_selector_takes_exactly_the_labels_that_the_grammar_allows(
+            key in "([a1][-._]?[a1]{0,2}/)?(a{60})?[a1Z]{0,2}[-_./,=!é ]?[a1Z]{1,2}",
+            value in "(a{60})?[a1Z]{0,2}[-_./,=(é ]?[a1Z]{0,2}",
+        ) {
+            let is_valid = KEY.is_match(&key) && VALUE.is_match(&value);
+            prop_assert_eq!(validate_label(&key, &value).is_ok(), is_valid);
+            let selector = LabelSelector::new().equals(&key, &value).ok().map(|it| it.to_string());
+            prop_assert_eq!(selector, is_valid.then(|| format!("{key}={value}")));
+            prop_assert_eq!(LabelSelector::new().not_equals(&key, &value).is_ok(), is_valid);
+            prop_assert_eq!(LabelSelector::new().exists(&key).is_ok(), KEY.is_match(&key));
+            prop_assert_eq!(LabelSelector::new().absent(&key).is_ok(), KEY.is_match(&key));
         }
     }
 }

@@ -73,6 +73,9 @@ impl fmt::Debug for Price {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
     use super::*;
 
     #[test]
@@ -94,6 +97,38 @@ mod tests {
     fn other_text_is_refused() {
         for text in ["", ".5", "-1", "+1", "1e3", "NaN", "1,5", "1.2.3", "1234567890", "0.+1"] {
             assert!(text.parse::<Price>().is_err(), "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 500,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn a_price_agrees_with_integer_arithmetic_and_prints_as_itself(
+            whole in 0..1_000_000_000_u64,
+            fraction in "[0-9]{1,18}",
+            zeros in "0{0,9}",
+        ) {
+            let price: Price = format!("{whole}.{fraction}{zeros}").parse().unwrap();
+            let tenths_of_nanos: u64 = format!("{fraction:0<10}")[..10].parse().unwrap();
+            prop_assert_eq!(price.nanos(), whole * 1_000_000_000 + (tenths_of_nanos + 5) / 10);
+            prop_assert_eq!(price.to_string().parse::<Price>(), Ok(price));
+        }
+
+        #[test]
+        fn a_stray_character_or_too_many_digits_make_it_no_price(
+            text in prop_oneof![
+                "[0-9]{0,3}[.]?[0-9]{0,3}([-+,eé٣ ]|[.]0?[.])[0-9]{0,3}",
+                "[1-9][0-9]{9,45}",
+                "0[.][0-9]{18,45}[1-9]",
+            ],
+        ) {
+            prop_assert!(text.parse::<Price>().is_err());
         }
     }
 }

@@ -96,6 +96,8 @@ pub(crate) fn whole(amount: f64) -> i64 {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
     use serde_json::{Value, json};
 
     use super::*;
@@ -135,5 +137,24 @@ mod tests {
         assert_eq!(room("ubuntu", json!({"kubelet": kubelet})), expected("3650Mi"));
         let nominal_less_overhead = json!({"kubelet": kubelet, "vmMemoryOverheadPercent": "7.5"});
         assert_eq!(room("ubuntu", nominal_less_overhead), expected("3688Mi"));
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 500,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn a_threshold_in_percent_is_that_share_rounded_down_and_all_means_none(
+            percent in -20..120_i64,
+            bytes in 0..1_000_000_000_000_i64,
+        ) {
+            let share = Quantity::from_units(bytes * (percent % 100) / 100);
+            let read = threshold(&format!("{percent}%"), Quantity::from_units(bytes));
+            prop_assert_eq!(read, (0..=100).contains(&percent).then_some(share));
+        }
     }
 }

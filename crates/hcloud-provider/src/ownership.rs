@@ -158,3 +158,46 @@ pub(crate) fn recorded_id(claim: &NodeClaim) -> Option<ServerId> {
 pub(crate) fn server_id(provider_id: &str) -> Option<ServerId> {
     provider_id.strip_prefix(PROVIDER_ID_PREFIX)?.parse().ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 500,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn a_provider_id_names_its_server_and_no_damaged_one_names_any(
+            id in any::<u64>(),
+            place in any::<prop::sample::Index>(),
+            stray in "[-a-z/:. é٣]|9{21}",
+        ) {
+            let mut text = provider_id(ServerId(id));
+            prop_assert_eq!(text.clone(), format!("hcloud://{id}"));
+            prop_assert_eq!(server_id(&text), Some(ServerId(id)));
+            text.insert_str(place.index(text.len() + 1), &stray);
+            prop_assert_eq!(server_id(&text), None);
+        }
+
+        #[test]
+        fn a_cluster_name_is_any_label_value_of_kubernetes_but_the_empty_one(
+            text in " ?(a{60})?[a1Z]{0,2}[-_./,=é ]?[a1Z]{0,2}\n?",
+        ) {
+            let name = text.trim();
+            let is_valid = !name.is_empty() && keys::validate_value(name).is_ok();
+            let selector = text.parse::<ClusterName>().ok().map(|cluster| {
+                Owner { cluster, uid: String::new() }.selector().unwrap().to_string()
+            });
+            let expected = format!("karpenter.sh/managed-by=karpenter,karpenter.sh/cluster={name}");
+            prop_assert_eq!(selector, is_valid.then_some(expected));
+        }
+    }
+}

@@ -92,6 +92,8 @@ impl<'a> Condition<'a> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
     use serde_json::json;
 
     use super::*;
@@ -114,6 +116,41 @@ mod tests {
     fn malformed_selectors_are_refused() {
         for text in [",", "a,", "=1", "a=b=c", "a in (1", "a near (1)", "a b", "!a=1"] {
             assert!(Selector::parse(text).is_err(), "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 500,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn a_selector_matches_if_each_condition_does_and_an_empty_one_is_refused(
+            conditions in prop::collection::vec(("[abc]", 0..7_usize, "[12]?", "[12]"), 1..4),
+        ) {
+            let labels = json!({"a": "1", "b": ""});
+            let condition = |(key, form, first, second): (String, usize, String, String)| {
+                let is = |value: &str| labels[&key].as_str() == Some(value);
+                match form {
+                    0 => (format!("{key}={first}"), is(&first)),
+                    1 => (format!("{key} == {first}"), is(&first)),
+                    2 => (format!("{key}!={first}"), !is(&first)),
+                    3 => (format!("{key} in ({first}, {second})"), is(&first) || is(&second)),
+                    4 => (format!("{key} notin ({first},{second})"), !is(&first) && !is(&second)),
+                    5 => (format!("!{key}"), key == "c"),
+                    _ => (format!(" {key}"), key != "c"),
+                }
+            };
+            let (texts, holds): (Vec<_>, Vec<_>) = conditions.into_iter().map(condition).unzip();
+            let text = texts.join(",");
+            let matches = Selector::parse(&text).unwrap().matches(&labels);
+            prop_assert_eq!(matches, !holds.contains(&false));
+            for damaged in [format!("{text},"), format!("é{text}")] {
+                prop_assert!(Selector::parse(&damaged).is_err());
+            }
         }
     }
 }

@@ -147,3 +147,37 @@ fn scheduler_config(text: &str) -> Result<DefaultSpreads, String> {
     let listed = config.and_then(|it| it.pod_topology_spread?.default_constraints);
     DefaultSpreads::new(listed.unwrap_or_default()).map_err(|error| error.to_string())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 500,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn the_last_word_on_a_gate_counts_and_one_bad_entry_refuses_all(
+            entries in prop::collection::vec(("[Abé]", any::<bool>(), 0..4_usize), 0..5),
+            bad in "A(=(yes|é|1=1)?)?",
+        ) {
+            let spellings = [["false", "F", "0", " False "], ["true", "T", "1", " TRUE "]];
+            let written = entries.iter().map(|(name, is_on, spelling)| {
+                format!(" {name}={}", spellings[usize::from(*is_on)][*spelling])
+            });
+            let text = written.collect::<Vec<_>>().join(",");
+            let expected: BTreeMap<_, _> =
+                entries.into_iter().map(|(name, is_on, _)| (name, is_on)).collect();
+            prop_assert_eq!(feature_gates(&text), Ok(expected));
+            let spoilt = format!("{text},{bad}");
+            prop_assert!(feature_gates(&spoilt).is_err());
+        }
+    }
+}

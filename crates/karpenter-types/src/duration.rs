@@ -187,6 +187,12 @@ impl JsonSchema for DurationOrNever {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::LazyLock;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use regex::Regex;
+
     use super::*;
 
     #[test]
@@ -224,5 +230,45 @@ mod tests {
             Some(Duration::from_mins(2))
         );
         assert!("never".parse::<DurationOrNever>().is_err());
+    }
+
+    static DURATION: LazyLock<Regex> = LazyLock::new(pattern::<GoDuration>);
+    static OR_NEVER: LazyLock<Regex> = LazyLock::new(pattern::<DurationOrNever>);
+
+    fn pattern<T: JsonSchema>() -> Regex {
+        let schema = T::json_schema(&mut SchemaGenerator::default());
+        Regex::new(schema.as_value()["pattern"].as_str().unwrap()).unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 500,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn a_duration_is_the_sum_of_its_terms_up_to_the_cap(
+            terms in prop::collection::vec((any::<u128>(), 58..128_u32, 0..3_usize), 1..4),
+        ) {
+            let (mut text, mut seconds) = (Vec::new(), 0_u128);
+            for (bits, shift, unit) in terms {
+                text.push(format!("{}{}", bits >> shift, ["h", "m", "s"][unit]));
+                seconds += (bits >> shift) * [3600_u128, 60, 1][unit];
+            }
+            let parsed: GoDuration = text.concat().parse().unwrap();
+            prop_assert_eq!(u128::from(parsed.duration().as_secs()), seconds.min(9_223_372_036));
+            prop_assert_eq!(parsed.to_string(), text.concat());
+        }
+
+        #[test]
+        fn exactly_what_the_schemas_admit_is_read(
+            text in "([0-9]{1,2}[hms]){0,2}([-+. é٣0hmsd]|Never)?([0-9]{1,25}[hms])?",
+        ) {
+            prop_assert_eq!(text.parse::<GoDuration>().is_ok(), DURATION.is_match(&text));
+            let printed = text.parse::<DurationOrNever>().ok().map(|it| it.to_string());
+            prop_assert_eq!(printed, OR_NEVER.is_match(&text).then_some(text));
+        }
     }
 }

@@ -58,6 +58,12 @@ impl JsonSchema for OverheadPercent {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::LazyLock;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use regex::Regex;
+
     use super::*;
 
     fn basis_points(text: &str) -> Option<u16> {
@@ -77,6 +83,29 @@ mod tests {
     fn text_outside_the_pattern_is_refused() {
         for text in ["", "50", "007", "7.", ".5", "1.234", "+7", "-1", "7%"] {
             assert_eq!(basis_points(text), None, "{text}");
+        }
+    }
+
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
+        let schema = OverheadPercent::json_schema(&mut SchemaGenerator::default());
+        Regex::new(schema.as_value()["pattern"].as_str().unwrap()).unwrap()
+    });
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 500,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn exactly_what_the_schema_admits_is_read_at_its_value(
+            text in "[-+ ]?[0-9]{0,3}([.,é]{1,2}[0-9]{0,3})?|[0-9]{1,2}[.][0-9]{1,2}",
+        ) {
+            let read = basis_points(&text).map(|it| format!("{}.{:02}", it / 100, it % 100));
+            let float = text.parse::<f64>().ok().filter(|_| PATTERN.is_match(&text));
+            prop_assert_eq!(read, float.map(|it| format!("{it:.2}")));
         }
     }
 }

@@ -1,6 +1,8 @@
+use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::case::{Case, TOKEN, WORKER};
+use crate::case::{Case, TOKEN, WORKER, unpacked};
+use crate::hostile::{as_yaml, text, value};
 
 const KUBELET: &str = "---\napiVersion: v1alpha1\nkind: KubeletConfig\n";
 const NODE: &str = "---\napiVersion: v1alpha1\nkind: KubeNodeConfig\n";
@@ -61,6 +63,53 @@ fn a_patched_configuration_is_patched_to_itself() {
     let all = "a:NoSchedule,karpenter.sh/unregistered:NoExecute,team=shop:NoSchedule";
     assert_eq!(kubelet["extraArgs"]["register-with-taints"], all);
     assert_eq!(kubelet["extraConfig"]["registerWithTaints"], Value::Null);
+}
+
+#[test]
+fn any_value_beside_ours_survives_one_patch_and_a_second() {
+    let talos = |user_data: &str| Case::new("talos").with_user_data(user_data);
+    let old = ["/0/machine/kubelet", "/0/machine/kubelet/extraConfig", "/0/machine/kubelet/nodeIP"];
+    let new = ["/2", "/2/config", "/3/nodeIP"];
+    let shared = ["/0/machine", "/0/cluster", "/0/cluster/externalCloudProvider", "/1"];
+    let kept = ["theirs", "apiVersion", "kind", "config", "extraConfig", "nodeIP"];
+    for (more, places) in [("", old), (KUBELET, new)] {
+        let patched = Value::from(worker(&format!("---\nkind: Future\n{more}")).documents());
+        for seed in 0..25 {
+            let theirs = value(&mut Rng::with_seed(seed), 3);
+            let mut expected = patched.clone();
+            for place in shared.iter().chain(&places) {
+                expected.pointer_mut(place).unwrap()["theirs"] = theirs.clone();
+            }
+            let mut given = expected.clone();
+            for place in ["/0/cluster/externalCloudProvider"].iter().chain(&places) {
+                let fields = given.pointer_mut(place).unwrap().as_object_mut().unwrap();
+                fields.retain(|key, _| kept.contains(&key.as_str()));
+            }
+            let documents: Vec<_> = given.as_array().unwrap().iter().map(as_yaml).collect();
+            let once = talos(&documents.join("\n---\n"));
+            let twice = talos(&unpacked(&once.render().unwrap()));
+            assert_eq!(Value::from(once.documents()), expected, "{seed}");
+            assert_eq!(Value::from(twice.documents()), expected, "{seed}");
+        }
+    }
+}
+
+#[test]
+fn a_damaged_configuration_is_refused_or_patched_once_and_for_all() {
+    let patch = |user_data: &str| Case::new("talos").with_user_data(user_data).render();
+    let layouts = ["", KUBELET].map(|more| worker(more).render().unwrap());
+    let mut accepted = 0;
+    for seed in 0..200 {
+        let mut rng = Rng::with_seed(seed);
+        let mut damaged = layouts[rng.usize(..2)].clone();
+        let start = rng.usize(..damaged.len() - 3);
+        damaged.replace_range(start..start + rng.usize(..4), &text(&mut rng));
+        let Ok(once) = patch(&damaged) else { continue };
+        accepted += 1;
+        // A text such as `/` is written with or without quotes, depending on how it was read.
+        assert_eq!(patch(&once).unwrap().replace('"', ""), once.replace('"', ""), "{seed}");
+    }
+    assert!((10..190).contains(&accepted), "{accepted}");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! How many of a pool's nodes may be disrupted at once.
 
+#[cfg(test)]
+mod tests;
 mod window;
 
 use jiff::Timestamp;

@@ -7,6 +7,7 @@ mod default_spreads;
 mod disruption;
 mod fixtures;
 mod overlays;
+mod parsers;
 mod pods;
 mod pools;
 mod properties;

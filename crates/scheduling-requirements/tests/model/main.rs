@@ -3,6 +3,7 @@
 
 mod quantities;
 mod requirements;
+mod syntax;
 
 use proptest::test_runner::{Config, RngSeed};
 
