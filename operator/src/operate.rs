@@ -79,7 +79,7 @@ async fn operate(
     let controllers = controllers::run(clients, provider, &controllers, supervision);
     supervision.readiness.gate(START_UP).open();
     tokio::select! {
-        () = Box::pin(controllers) => Ok(()),
-        () = Box::pin(upkeep) => Err(anyhow!("the provider's control loop ended")),
+        () = controllers => Ok(()),
+        () = upkeep => Err(anyhow!("the provider's control loop ended")),
     }
 }

@@ -1,24 +1,28 @@
 //! What all the loops share.
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
 use cloud_provider::{CloudProvider, Marks, ProviderError};
 use k8s_openapi::api::core::v1::{Namespace, Node, Pod};
 use karpenter_types::conditions::{self, Status};
+use karpenter_types::names::annotation::DO_NOT_DISRUPT;
 use karpenter_types::names::condition::CLAIM_READY_INPUTS;
 use karpenter_types::{NodeClaim, NodePool};
 use kube::api::ListParams;
-use kube::core::DeserializeGuard;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::{Api, Client, Resource, ResourceExt};
 use operator_runtime::Supervision;
-use operator_runtime::control::{Event, Events, OrGone, Trigger, patch, patch_status};
+use operator_runtime::control::{
+    self, Event, Events, Guarded, OrGone, Trigger, patch, patch_status,
+};
 use parking_lot::Mutex;
 use planner::Halt;
+use serde::de::DeserializeOwned;
 use serde_json::json;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 
 use crate::clearing::Displaced;
 use crate::extras::Extras;
@@ -32,6 +36,8 @@ use crate::telemetry::Readings;
 use crate::view::{ConvertedNodes, OfferingMemory};
 use crate::watches::Watches;
 use crate::{COMPONENT, Settings, telemetry};
+
+const CONCURRENT_DRAINS: usize = 4;
 
 /// Why one step of a loop failed. It is logged, and the step is repeated.
 #[derive(Debug, thiserror::Error)]
@@ -79,6 +85,10 @@ pub(crate) struct Context {
     pub hurry: Notify,
     /// Brings the next audit forward.
     pub audit: Notify,
+    /// A Node has a hold.
+    pub held: Notify,
+    /// A turn at a drain, which holds a node's pods whole and takes many calls.
+    pub draining: Semaphore,
     /// When holds were last lifted.
     pub last_wave: Mutex<Option<tokio::time::Instant>>,
     pub detours: Mutex<Detours>,
@@ -123,6 +133,8 @@ impl Context {
             batch: Notify::new(),
             hurry: Notify::new(),
             audit: Notify::new(),
+            held: Notify::new(),
+            draining: Semaphore::new(CONCURRENT_DRAINS),
             last_wave: Mutex::new(None),
             detours: Mutex::default(),
             buying: tokio::sync::Mutex::default(),
@@ -196,14 +208,32 @@ impl Context {
     }
 
     /// Every claim as of now, and the name of each that cannot be read.
-    pub(crate) async fn list_claims(&self) -> Result<Vec<DeserializeGuard<NodeClaim>>> {
-        Ok(self.api().list(&ListParams::default()).await?.items)
+    pub(crate) async fn list_claims(&self) -> Result<Vec<Guarded<NodeClaim>>> {
+        self.list(Some).await
     }
 
+    /// What `keep` makes of each object of a kind, as of now.
+    pub(crate) async fn list<K, T>(
+        &self,
+        keep: impl FnMut(Guarded<K>) -> Option<T>,
+    ) -> Result<Vec<T>>
+    where
+        K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
+    {
+        Ok(control::list(&self.api(), keep).await?)
+    }
+
+    /// One that cannot be read counts as protected, as it may be.
     pub(crate) async fn pods_on(&self, node: &Node, freshness: Freshness) -> Result<Vec<Pod>> {
         let on_node = ListParams::default().fields(&format!("spec.nodeName={}", node.name_any()));
         let params = if freshness == Freshness::Cached { on_node.match_any() } else { on_node };
-        Ok(self.api().list(&params).await?.items)
+        let protected = |unreadable: Box<control::Unreadable>| {
+            let mut pod = Pod { metadata: unreadable.metadata, ..Pod::default() };
+            pod.annotations_mut().insert(DO_NOT_DISRUPT.to_owned(), "true".to_owned());
+            pod
+        };
+        let listed = self.api::<Guarded<Pod>>().list(&params).await?;
+        Ok(listed.into_iter().map(|pod| pod.0.unwrap_or_else(protected)).collect())
     }
 
     /// Writes one condition of `claim`, and `Ready` with it, unless nothing would change.

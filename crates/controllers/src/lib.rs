@@ -32,6 +32,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cloud_provider::CloudProvider;
+use futures::FutureExt;
 use kube::runtime::reflector::ObjectRef;
 use operator_runtime::Supervision;
 use operator_runtime::control::{Clients, Retry};
@@ -79,7 +80,8 @@ pub fn run(
     supervision.collectors.add(move |page| {
         observed.upgrade().inspect(|context| telemetry::collect(context, page));
     });
-    async move {
+    // Boxed, or the loops would be compiled into each caller, with that one's optimisation.
+    FutureExt::boxed_local(async move {
         let (context, Supervision { shutdown, leadership, .. }) = (&*context, &context.supervision);
         let follow = watches.run(clients.watches, context);
         let work = async { tokio::join!(follow, forget_old_nodes(context), act(context, queues)) };
@@ -87,7 +89,7 @@ pub fn run(
         if leadership.is_leading() {
             _ = tokio::time::timeout(LAST_WRITES, steering::lift_every_hold(context)).await;
         }
-    }
+    })
 }
 
 async fn act(context: &Context, queues: Queues) {
@@ -96,8 +98,8 @@ async fn act(context: &Context, queues: Queues) {
         Retry { debounce: Duration::ZERO, first: settings.retry, longest: settings.retry_max };
     context.wait_until_listed().await;
     context.readings.lock().listing_since = None;
-    context.provider.until_caught_up().await;
     supervision.step("start-up", steering::start_afresh(context)).await;
+    context.provider.until_caught_up().await;
     extras::buffers::until_known(context).await;
     tracing::info!("listed the cluster; starting to act");
     let patient = &supervision.slower(CLOUD_PATIENCE);

@@ -5,10 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use karpenter_types::NodeClaim;
-use karpenter_types::names::annotation::TERMINATION_TIMESTAMP;
 use kube::ResourceExt;
-use kube::api::{Patch, PatchParams};
-use operator_runtime::control::{Event, OrGone, patch};
+use operator_runtime::control::{Event, patch};
 use planner::{DO_NOT_REPAIR, Health, Repair};
 use scheduling_requirements::keys;
 use serde_json::json;
@@ -20,6 +18,8 @@ use crate::view::View;
 
 /// On a claim: when its machine was last reset.
 const RESET_AT: &str = "karpenter.hetzner.cloud/reset-at";
+/// On a claim: when repair set out to delete it.
+const GIVEN_UP_AT: &str = "karpenter.hetzner.cloud/given-up-at";
 const IDLE_POLLS: u32 = 10;
 const SELDOM: Duration = Duration::from_mins(15);
 
@@ -37,6 +37,13 @@ pub(crate) fn health(claim: &NodeClaim, node: Option<&Node>) -> Health {
         is_exempt: [annotation(node, DO_NOT_REPAIR), annotation(claim, DO_NOT_REPAIR)]
             .contains(&Some("true")),
     }
+}
+
+/// Whether the termination of `claim` is a repair, which nothing holds up. A mark that a restart
+/// has left on a node counts only until that has recovered.
+pub(crate) fn has_given_up(claim: &NodeClaim, node: &Node) -> bool {
+    let marked = annotation(claim, GIVEN_UP_AT).and_then(|text| text.parse::<Timestamp>().ok());
+    matches!(health(claim, Some(node)), Health::Ailing { since, .. } if Some(since) <= marked)
 }
 
 pub(crate) async fn run(context: &Context) {
@@ -98,14 +105,10 @@ async fn carry_out(
     if repair == Repair::Replace {
         tell(Event::warning("NodeRepairReplacing", format!("Deleting the node, as {repair}")));
         telemetry::claim_unhealthy(claim);
-        context.delete_claim(claim, "unhealthy").await?;
-        // Only now: on a node that stays and recovers, it would override every protection one day.
-        let (api, deadline) =
-            (context.api::<NodeClaim>(), Patch::Merge(marked(TERMINATION_TIMESTAMP)));
-        return Ok(api
-            .patch(&claim.name_any(), &PatchParams::default(), &deadline)
-            .await
-            .or_gone()?);
+        // The deadline itself comes only when the claim is going: on a node that stays and recovers,
+        // it would override every protection one day.
+        let claim = patch(&context.api(), claim, marked(GIVEN_UP_AT)).await?;
+        return context.delete_claim(&claim, "unhealthy").await;
     }
     // First, so that no restart and no stale cache leads to a second reset.
     let claim = &patch(&context.api(), claim, marked(RESET_AT)).await?;

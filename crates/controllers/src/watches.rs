@@ -14,9 +14,9 @@ use operator_runtime::{Gate, Readiness};
 use scheduling_requirements::{keys, labels};
 
 use crate::context::Context;
-use crate::extras;
 use crate::lookups::LookupMirrors;
 use crate::objects::{self, claim_provider_id, deleted, label};
+use crate::{extras, steering};
 
 pub(crate) struct Watches {
     pub claims: Mirror<NodeClaim>,
@@ -143,6 +143,9 @@ fn node_changed(
 ) {
     let Some(node) = new.or(old) else { return };
     show_to_provider(context, node);
+    if steering::is_held(node) {
+        context.held.notify_one();
+    }
     context.claims_of(node).iter().for_each(|claim| claims.push(&claim.name_any()));
     if deleted(node).is_some() || objects::awaits_cloud_controller(node) {
         nodes.push(&node.name_any());

@@ -4,7 +4,7 @@
 //! on its claim before any server gets it, and after a restart a new order needs a new token. The
 //! earlier one stays until the claim has joined, as a server may yet turn up with it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
@@ -54,6 +54,8 @@ pub(crate) struct JoinTokens {
     lifetime: Duration,
     /// By the UID of the claim.
     recent: Mutex<HashMap<String, Issued>>,
+    /// The groups for which a dry run has passed.
+    allowed: Mutex<HashSet<String>>,
 }
 
 struct Issued {
@@ -70,6 +72,7 @@ impl JoinTokens {
             claims: Api::all(kube.clone()),
             lifetime: REUSE.saturating_add(to_join),
             recent: Mutex::default(),
+            allowed: Mutex::default(),
         }
     }
 
@@ -100,9 +103,15 @@ impl JoinTokens {
         Ok(token)
     }
 
-    /// Asks the API server whether it would store a token, and returns one that it has not.
+    /// Asks the API server whether it would store a token, and returns one that it has not. A yes
+    /// holds until a real token is refused.
     pub(crate) async fn try_out(&self, group: &str) -> Result<BootstrapToken, Error> {
-        Ok(self.create(group, None).await?.0)
+        if self.allowed.lock().contains(group) {
+            return random_token();
+        }
+        let (token, _) = self.create(group, None).await?;
+        self.allowed.lock().insert(group.to_owned());
+        Ok(token)
     }
 
     /// Deletes every token that is recorded on `claim`.
@@ -132,9 +141,7 @@ impl JoinTokens {
         group: &str,
         owner: Option<&NodeClaim>,
     ) -> Result<(BootstrapToken, Secret), Error> {
-        let mut random = [0; 16];
-        getrandom::fill(&mut random)?;
-        let token = BootstrapToken::from_random(getrandom::u64()?, u128::from_le_bytes(random));
+        let token = random_token()?;
         let fields = [
             ("description", "Joins one node of Karpenter's"),
             ("token-id", token.id()),
@@ -158,6 +165,7 @@ impl JoinTokens {
         match self.secrets.create(&params, &secret).await {
             Ok(created) => Ok((token, created)),
             Err(kube::Error::Api(status)) => {
+                self.allowed.lock().remove(group);
                 // An admission policy's message may quote the object, whose data is in base64.
                 let secret = token.expose_secret();
                 let encoded = json!(ByteString(secret.into()));
@@ -194,6 +202,12 @@ impl JoinTokens {
             outcome => outcome.or_gone(),
         }
     }
+}
+
+fn random_token() -> Result<BootstrapToken, Error> {
+    let mut random = [0; 16];
+    getrandom::fill(&mut random)?;
+    Ok(BootstrapToken::from_random(getrandom::u64()?, u128::from_le_bytes(random)))
 }
 
 fn secret_name(id: &str) -> String {

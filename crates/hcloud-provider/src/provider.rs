@@ -10,8 +10,8 @@ use cloud_provider::{
     LaunchError, Machine, Marks, NodeClassState, NodeSize, Offering, ProviderError, Quota, Tariff,
     Vocabulary,
 };
-use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt};
 use hcloud_api::{ServerId, ServerStatus};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
@@ -158,7 +158,7 @@ impl HcloudProvider {
                 () = crds::check_for_ever(&shared) => {}
             }
         };
-        Ok((provider, run))
+        Ok((provider, run.boxed_local()))
     }
 
     /// Returns once every node class has been listed.

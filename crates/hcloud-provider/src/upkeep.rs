@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use cloud_provider::Change;
 use hcloud_api::Priority;
 use karpenter_types::NodeClaim;
-use kube::api::ListParams;
 use kube::{Api, ResourceExt};
+use operator_runtime::control::{Guarded, list};
 use tokio::time::{sleep, timeout};
 
 use crate::{HcloudProvider, sizes};
@@ -49,10 +49,10 @@ async fn catch_up(provider: &HcloudProvider) {
 }
 
 async fn claim_names(provider: &HcloudProvider) -> HashSet<String> {
-    let api = Api::<NodeClaim>::all(provider.kube.clone());
+    let api = Api::<Guarded<NodeClaim>>::all(provider.kube.clone());
     loop {
-        match api.list_metadata(&ListParams::default()).await {
-            Ok(claims) => return claims.iter().map(ResourceExt::name_any).collect(),
+        match list(&api, |claim| Some(claim.name_any())).await {
+            Ok(names) => return names.into_iter().collect(),
             Err(error) => tracing::warn!(%error, "cannot list the NodeClaims yet"),
         }
         sleep(CLAIMS_RETRY).await;

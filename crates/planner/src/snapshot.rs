@@ -1,9 +1,11 @@
 //! Everything that the planner knows of a cluster.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use cloud_provider::{HourlyPrice, Price, Quota, Stock, Vocabulary, VolumeCounts, convert};
+use foldhash::quality::FixedState;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
 use karpenter_types::DisruptionReason;
@@ -43,6 +45,23 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// A number that changes when a node, a running pod, a pool, a price or the stock does. It misses
+    /// small edits, such as a label's value, so work that it has saved must be done again now and then.
+    pub fn outline(&self) -> u64 {
+        let mut state = FixedState::default().build_hasher();
+        self.daemon_sets.len().hash(&mut state);
+        self.buffers.iter().for_each(|it| (it.count, &it.pod.shape.requests).hash(&mut state));
+        for node in &self.nodes {
+            (&node.name, node.phase as u8, node.residents.len(), node.quiet_since).hash(&mut state);
+            (node.taints.len(), node.labels.len(), node.price.map(Price::amount)).hash(&mut state);
+        }
+        for pool in &self.pools {
+            pool.version.hash(&mut state);
+            pool.offerings.iter().for_each(|it| (it.price, it.stock as u8).hash(&mut state));
+        }
+        state.finish()
+    }
+
     /// Takes every offering that is probably sold out to be so.
     pub fn rule_out_doubtful_stock(&mut self) {
         let offerings = self.pools.iter_mut().flat_map(|pool| &mut pool.offerings);

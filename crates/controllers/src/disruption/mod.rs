@@ -15,6 +15,7 @@ use planner::{Decision, DisruptionPolicy, Disruptor};
 
 pub(crate) use self::marks::AVOID;
 use self::moves::{Mover, Outcome};
+use self::report::Reasons;
 use crate::context::{Context, Result};
 use crate::objects::deleted;
 use crate::telemetry::Move;
@@ -29,19 +30,22 @@ pub(crate) async fn run(context: &Context) {
     let tariff = context.provider.tariff().filter(|_| settings.billing_aware);
     let policy = DisruptionPolicy { tariff, ..settings.disruption };
     let mut disruptor = Disruptor::new(policy, Timestamp::now());
+    let mut reasons = Reasons::default();
     loop {
         let is_busy =
             disruptor.is_busy() || context.claims.find(|claim| deleted(claim).is_some()).is_some();
         tokio::time::sleep(settings.poll * if is_busy { 1 } else { IDLE_POLLS }).await;
-        if let Err(error) =
-            context.supervision.step("disruption", pass(context, &mut disruptor)).await
+        if let Err(error) = context
+            .supervision
+            .step("disruption", pass(context, &mut disruptor, &mut reasons))
+            .await
         {
             tracing::warn!(%error, "cannot go on with disruption yet");
         }
     }
 }
 
-async fn pass(context: &Context, disruptor: &mut Disruptor) -> Result<()> {
+async fn pass(context: &Context, disruptor: &mut Disruptor, reasons: &mut Reasons) -> Result<()> {
     let (started, view) = (Instant::now(), View::for_moving(context).await);
     let mut next = disruptor.clone();
     let advance = move |snapshot: &_| (next.advance(snapshot, Timestamp::now()), next);
@@ -80,7 +84,7 @@ async fn pass(context: &Context, disruptor: &mut Disruptor) -> Result<()> {
     })
     .await;
     replacements::settle(context, &view, &decision).await;
-    report::publish(context, &view, &decision);
+    report::publish(context, &view, &decision, reasons);
     replacements::until_seen(context, &created).await;
     shedding::delete(context, &view, &decision.shed).await
 }

@@ -94,6 +94,11 @@ impl PodEntry {
         })
     }
 
+    /// Whether a kubelet runs it from a file.
+    pub(crate) fn is_static(&self) -> bool {
+        self.role == Role::Incidental && !self.is_terminating && !self.details.surge.stands_aside()
+    }
+
     /// The node that it keeps from being empty.
     pub(crate) fn occupied(&self) -> Option<&SmolStr> {
         self.node.as_ref().filter(|_| self.role == Role::Workload)

@@ -97,11 +97,11 @@ impl Index {
     /// kube-scheduler is working through a backlog, what is pending says little.
     pub(crate) fn apply_pod_event(&mut self, event: Event<Pod>) -> bool {
         let is_relist = matches!(event, Event::InitDone);
-        let was_busy: Vec<_> = if is_relist {
-            self.pods().filter_map(|(_, pod)| pod.occupied().cloned()).collect()
-        } else {
-            Vec::new()
-        };
+        if is_relist && self.pods.is_complete {
+            let moved = self.pods.unmatched(|a, b| a.uid == b.uid && a.occupied() == b.occupied());
+            let nodes = moved.filter_map(PodEntry::occupied);
+            self.last_pod_event.extend(nodes.map(|node| (node.clone(), Timestamp::now())));
+        }
         if is_relist && !self.pods.is_complete {
             self.complete_since = Timestamp::now();
         }
@@ -111,8 +111,7 @@ impl Index {
 
         let occupied = [&old, &new].map(|entry| entry.as_ref().and_then(PodEntry::occupied));
         let changed = occupied.into_iter().flatten().filter(|_| occupied[0] != occupied[1]);
-        self.last_pod_event
-            .extend(changed.chain(&was_busy).map(|node| (node.clone(), Timestamp::now())));
+        self.last_pod_event.extend(changed.map(|node| (node.clone(), Timestamp::now())));
 
         if [&old, &new].into_iter().flatten().any(|pod| pod.waiting.is_some()) {
             self.last_attempt = Instant::now();

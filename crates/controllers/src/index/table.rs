@@ -21,6 +21,16 @@ impl<T> Default for Table<T> {
 }
 
 impl<T: Clone> Table<T> {
+    /// The entries from before and after the relist under way that the other side lacks.
+    pub(crate) fn unmatched(&self, is_same: fn(&T, &T) -> bool) -> impl Iterator<Item = &T> {
+        let sides = [(&self.entries, &self.relisted), (&self.relisted, &self.entries)];
+        sides.into_iter().flat_map(move |(one, other)| {
+            let lacks =
+                move |(key, it): &(&Key, &T)| other.get(*key).is_none_or(|twin| !is_same(it, twin));
+            one.iter().filter(lacks).map(|(_, entry)| entry)
+        })
+    }
+
     /// Returns the entry that a single change replaced, and its replacement.
     pub(crate) fn apply<K: Resource>(
         &mut self,

@@ -14,7 +14,7 @@ use futures::{StreamExt, stream};
 use karpenter_types::NodeClaim;
 use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
-use operator_runtime::control::{Event, OrGone};
+use operator_runtime::control::{Event, Guarded, OrGone};
 use planner::{
     Fit, Launch, Phase, Placement, Plan, PodShape, PoolRejection, Rejection, Reservation,
 };
@@ -83,7 +83,7 @@ async fn pass(context: &Context, memory: &mut Memory) -> Result<()> {
     bars.apply(context, &mut view);
     let plan = view::decide(&view.snapshot, planner::provision).await;
     let plan = detours::improve(context, &mut view, plan).await;
-    let mut plan = quota::improve(context, &mut view, plan).await?;
+    let mut plan = quota::improve(context, &mut view, plan).await;
     let took = started.elapsed();
     telemetry::planned(context, &view, &plan, took);
     if bars.learn(context, &view, &plan) {
@@ -165,11 +165,12 @@ async fn cancel_unwanted(context: &Context, view: &View, plan: &Plan) -> Result<
 pub(crate) async fn knows_every_claim(context: &Context, view: &View) -> Result<bool> {
     let known: HashSet<_> =
         view.members.iter().filter_map(|each| each.claim.as_ref()?.uid()).collect();
-    let listed = context.list_claims().await?;
-    let mut ours = listed.iter().flat_map(|guard| &guard.0).filter(|claim| context.is_ours(claim));
-    Ok(ours.all(|claim| {
-        crate::spending::is_held(claim) || claim.uid().is_some_and(|uid| known.contains(&uid))
-    }))
+    let unseen = |listed: Guarded<NodeClaim>| {
+        let claim =
+            listed.0.ok().filter(|it| context.is_ours(it) && !crate::spending::is_held(it))?;
+        claim.uid().filter(|uid| !known.contains(uid))
+    };
+    Ok(context.list(unseen).await?.is_empty())
 }
 
 async fn create(context: &Context, view: &View, launch: &Launch) {

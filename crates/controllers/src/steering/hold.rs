@@ -7,9 +7,8 @@ use k8s_openapi::api::core::v1::{self as core, Node};
 use karpenter_types::NodeClaim;
 use karpenter_types::names::taint::UNREGISTERED;
 use kube::ResourceExt;
-use kube::api::ListParams;
 use kube::runtime::reflector::ObjectRef;
-use operator_runtime::control::{OrGone, patch};
+use operator_runtime::control::{Guarded, OrGone, patch};
 use planner::Pod;
 use scheduling_requirements::{Effect, Taint, labels};
 use serde_json::json;
@@ -94,14 +93,16 @@ pub(super) async fn lift(context: &Context, node: &Node) {
 /// For start-up and shutdown, when nobody is steering.
 pub(crate) async fn lift_every_hold(context: &Context) {
     // Asked of the API server, as the watch may not show our last writes.
-    let nodes = match context.api::<Node>().list(&ListParams::default()).await {
+    let closed =
+        |it: Guarded<Node>| it.0.ok().filter(|it| is_held(it) || cordon::since(it).is_some());
+    let nodes = match context.list(closed).await {
         Ok(nodes) => nodes,
         Err(error) => return tracing::warn!(%error, "cannot look for held nodes"),
     };
     let open = async |node: &Node| {
         if is_held(node) {
             lift(context, node).await;
-        } else if cordon::since(node).is_some() {
+        } else {
             cordon::lift(context, node).await;
         }
     };

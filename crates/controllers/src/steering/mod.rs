@@ -40,10 +40,13 @@ pub(crate) async fn run(context: &Context) {
     let longest = context.settings.hold;
     // The last third of the hold is for the writes.
     let (patience, last_write) = (longest * 2 / 3, longest * 9 / 10);
-    let mut ready_at = HashMap::new();
+    let (mut ready_at, mut tried) = (HashMap::new(), HashMap::<String, Instant>::new());
     loop {
         tokio::time::sleep(TICK).await;
         let held = context.nodes.state_filter(is_held);
+        if held.is_empty() {
+            context.held.notified().await;
+        }
         ready_at = (held.iter())
             .filter_map(|node| {
                 // The kubelet's clock may run ahead of ours.
@@ -53,6 +56,17 @@ pub(crate) async fn run(context: &Context) {
                 Some((name, first_seen.unwrap_or(claimed)))
             })
             .collect();
+        // A hold that resists must not cost later waves their time.
+        tried.retain(|name, _| ready_at.contains_key(name));
+        for node in &held {
+            if let Some(at) =
+                tried.get_mut(objects::name(&**node)).filter(|at| at.elapsed() > longest / 10)
+            {
+                *at = Instant::now();
+                context.supervision.step("steering", hold::lift(context, node)).await;
+            }
+        }
+        ready_at.retain(|name, _| !tried.contains_key(name));
         let Some(waited) = ready_at.values().min().copied().map(since) else { continue };
         if waited < patience
             && !(held.iter().any(|node| is_usable(node))
@@ -70,6 +84,7 @@ pub(crate) async fn run(context: &Context) {
 
         let release = release(context, &wave, last_write.saturating_sub(waited));
         context.supervision.step("steering", release).await;
+        tried.extend(wave.iter().map(|node| (node.name_any(), Instant::now())));
     }
 }
 

@@ -48,7 +48,7 @@ pub(crate) async fn run(context: &Context) {
 fn waiting(context: &Context) -> Vec<(Key, PodEntry, Option<Serving>)> {
     let index = context.index.lock();
     let aside =
-        index.pods().filter(|(_, it)| it.details.surge.aside_since.is_some() && !it.is_terminating);
+        index.pods().filter(|(_, it)| it.details.surge.stands_aside() && !it.is_terminating);
     let aside: Vec<_> = aside.collect();
     let deployment =
         |key: &Key, pod: &PodEntry| Some(key.sibling(pod.details.deployment.as_ref()?));

@@ -47,6 +47,10 @@ impl Notes {
         }
     }
 
+    pub(crate) fn stands_aside(&self) -> bool {
+        self.aside_since.is_some()
+    }
+
     /// Whether the last successor has failed so lately that another would too.
     pub(crate) fn has_just_failed(&self, context: &Context) -> bool {
         self.failed_at.is_some_and(|at| Timestamp::now() < after(at, context.settings.surge))
@@ -69,7 +73,7 @@ pub(crate) fn judge(
     pod: &PodEntry,
 ) -> Option<Surge> {
     let details = &pod.details;
-    if details.surge.aside_since.is_some() {
+    if details.surge.stands_aside() {
         return Some(Surge::UnderWay);
     }
     let deployment = details

@@ -13,12 +13,19 @@ use crate::view::{self, View};
 
 /// A review plans every pod afresh, so the pause after it is at least this many times as long.
 const PAUSE_FACTOR: u32 = 200;
+/// While the cluster seems unchanged, it is reviewed once in this many turns.
+const IDLE_TURNS: u32 = 40;
 
 pub(crate) async fn review_costs(context: &Context) {
-    let review = async || {
+    let (mut reviewed, mut idle_turns) = (None, 0);
+    let mut review = async || {
         let (began, view) = (Instant::now(), View::for_moving(context).await);
-        let review = view::decide(&view.snapshot, CostReview::new).await;
-        context.readings.lock().cost = Some(review);
+        let outline = Some(view.snapshot.outline());
+        idle_turns += 1;
+        if outline != reviewed || idle_turns >= IDLE_TURNS {
+            let review = view::decide(&view.snapshot, CostReview::new).await;
+            (context.readings.lock().cost, reviewed, idle_turns) = (Some(review), outline, 0);
+        }
         began.elapsed()
     };
     loop {

@@ -14,7 +14,7 @@ use crate::eviction;
 use crate::index::pod::{self, Protection};
 use crate::objects::{after, deleted, since};
 
-const CONCURRENT_EVICTIONS: usize = 8;
+const CONCURRENT_EVICTIONS: usize = 4;
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 
 pub(super) struct Drain<'a> {
@@ -37,6 +37,7 @@ enum Action {
 impl Drain<'_> {
     /// Does what is due. Returns what the drain is waiting for, or `None` when it is over.
     pub(super) async fn step(&self, context: &Context) -> Result<Option<String>> {
+        let _turn = context.draining.acquire().await;
         let awaited = async |freshness| -> Result<Vec<Pod>> {
             let mut pods = context.pods_on(self.node, freshness).await?;
             pods.retain(|pod| is_drained(pod, context.settings.stuck_pod));
@@ -108,7 +109,11 @@ fn action(
             None => after(now, grace) >= deadline,
         };
         if is_due {
-            return Action::Delete(left.try_into().unwrap_or(u32::MAX));
+            // The API server counts a new grace period from the first deletion.
+            let granted = pod.metadata.deletion_grace_period_seconds.unwrap_or(0);
+            let used = deleted(pod)
+                .map_or(0, |due| granted.saturating_sub(due.as_second() - now.as_second()));
+            return Action::Delete(left.saturating_add(used.max(0)).try_into().unwrap_or(u32::MAX));
         }
     }
     let may_go =
@@ -155,6 +160,10 @@ mod tests {
         let due = |second| pod(&json!({"deletionTimestamp": at(second)}), &json!({}));
         assert_eq!(action(&due(100), (false, false), Some(at(100)), at(60)), Action::Wait);
         assert_eq!(action(&due(300), (false, false), Some(at(100)), at(60)), Action::Delete(40));
+        // It was deleted at 10, and the API server counts from then.
+        let slow = json!({"deletionTimestamp": at(300), "deletionGracePeriodSeconds": 290});
+        let slow = pod(&slow, &json!({}));
+        assert_eq!(action(&slow, (false, false), Some(at(100)), at(60)), Action::Delete(90));
     }
 
     #[test]

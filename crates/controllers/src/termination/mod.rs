@@ -9,13 +9,13 @@ use std::time::Duration;
 use cloud_provider::Deletion;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
-use karpenter_types::NodeClaim;
 use karpenter_types::conditions::{self, Status};
 use karpenter_types::names::annotation::TERMINATION_TIMESTAMP;
 use karpenter_types::names::condition::{
     DISRUPTION_REASON, DRAINED, INSTANCE_TERMINATING, REGISTERED, VOLUMES_DETACHED,
 };
 use karpenter_types::names::taint::DISRUPTED;
+use karpenter_types::{GoDuration, NodeClaim};
 use kube::ResourceExt;
 use operator_runtime::control::{Event, OrGone, patch};
 use serde_json::json;
@@ -24,7 +24,7 @@ use self::drain::Drain;
 pub(crate) use self::drain::is_drained;
 use crate::context::{Context, Result};
 use crate::objects::{self, claim_conditions, deleted, finalizer_patch, has_finalizer, reached};
-use crate::telemetry;
+use crate::{repair, telemetry};
 
 const EXCLUDE_FROM_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 /// A wait that drags on is checked less often, down to once in this many polls.
@@ -47,6 +47,16 @@ pub(crate) async fn terminate(context: &Context, mut claim: NodeClaim) -> Result
     }
 
     match context.provider.delete(&claim).await {
+        // With the token of another project, every machine would seem to be gone.
+        Ok(Deletion::Gone)
+            if node.as_ref().is_some_and(objects::is_ready)
+                && reached(&claim, INSTANCE_TERMINATING).is_none() =>
+        {
+            let message = "The machine cannot be found, but its Node is still Ready. \
+                           If that lasts, check that the token is for the right project";
+            context.publish(&claim, Event::warning("InstanceNotFound", message));
+            return Ok(Some(deletion_pace(context, &claim)));
+        }
         Ok(Deletion::Gone) => {}
         Ok(Deletion::InProgress) => {
             context
@@ -100,7 +110,7 @@ pub(crate) async fn reconcile_node(context: &Context, node: Arc<Node>) -> Result
 
 /// Moves everything off `node`. Returns when to look again, or `None` once the machine may go.
 async fn vacate(context: &Context, claim: &mut NodeClaim, node: &Node) -> Result<Option<Duration>> {
-    let deadline = deadline(context, claim).await?;
+    let deadline = deadline(context, claim, node).await?;
     close(context, node).await?;
     if !objects::is_ready(node) && !context.provider.exists(claim).await? {
         return Ok(None);
@@ -144,15 +154,19 @@ async fn vacate(context: &Context, claim: &mut NodeClaim, node: &Node) -> Result
 }
 
 /// When the drain stops waiting. It is kept in an annotation, which a user may bring forward.
-async fn deadline(context: &Context, claim: &mut NodeClaim) -> Result<Option<Timestamp>> {
+async fn deadline(
+    context: &Context,
+    claim: &mut NodeClaim,
+    node: &Node,
+) -> Result<Option<Timestamp>> {
     let written =
         objects::annotation(claim, TERMINATION_TIMESTAMP).and_then(|text| text.parse().ok());
-    let (None, Some(grace), Some(deleted)) =
-        (written, &claim.spec.termination_grace_period, deleted(claim))
-    else {
+    let grace = claim.spec.termination_grace_period.as_ref().map(GoDuration::duration);
+    let grace = repair::has_given_up(claim, node).then_some(Duration::ZERO).or(grace);
+    let (None, Some(grace), Some(deleted)) = (written, grace, deleted(claim)) else {
         return Ok(written);
     };
-    let deadline = objects::after(deleted, grace.duration());
+    let deadline = objects::after(deleted, grace);
     let changes =
         json!({"metadata": {"annotations": {TERMINATION_TIMESTAMP: deadline.to_string()}}});
     *claim = patch(&context.api(), claim, changes).await?;

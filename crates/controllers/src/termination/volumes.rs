@@ -3,8 +3,8 @@
 
 use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim};
 use k8s_openapi::api::storage::v1::VolumeAttachment;
-use kube::api::ListParams;
 use kube::{Api, ResourceExt};
+use operator_runtime::control::Guarded;
 
 use super::drain::is_drained;
 use crate::context::{Context, Freshness, Result};
@@ -12,12 +12,11 @@ use crate::index::pod;
 
 /// The PersistentVolumes attached to `node`, except those of pods that stay to the end.
 pub(super) async fn awaited(context: &Context, node: &Node) -> Result<Vec<String>> {
-    let attachments =
-        context.api::<VolumeAttachment>().list(&ListParams::default().match_any()).await?;
-    let mut volumes: Vec<_> = (attachments.into_iter())
-        .filter(|attachment| attachment.spec.node_name == node.name_any())
-        .filter_map(|attachment| attachment.spec.source.persistent_volume_name)
-        .collect();
+    let on_node = |attachment: Guarded<VolumeAttachment>| {
+        let spec = attachment.0.ok()?.spec;
+        spec.source.persistent_volume_name.filter(|_| Some(spec.node_name) == node.metadata.name)
+    };
+    let mut volumes = context.list(on_node).await?;
     if volumes.is_empty() {
         return Ok(volumes);
     }

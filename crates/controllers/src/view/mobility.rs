@@ -25,6 +25,8 @@ use crate::{surge, take_over};
 /// On a claim or its Node: the net price of an hour, where that is not the listed one.
 const HOURLY_PRICE: &str = "karpenter.hetzner.cloud/hourly-price";
 const REPEAT: Duration = Duration::from_hours(1);
+/// What holds an event back is remembered for this long, also after its pod has gone.
+const LONGEST_QUIET: Duration = Duration::from_hours(24);
 
 pub(super) struct Assessor<'a> {
     context: &'a Context,
@@ -183,7 +185,15 @@ impl<'a> Assessor<'a> {
                 format!("{DO_NOT_DISRUPT} is ignored: write \"true\", or a duration such as 1h30m"),
             ),
             Protection::Until(end) if self.now < end => {
-                Event::normal("DoNotDisruptUntil", format!("The pod is not evicted before {end}"))
+                let event = Event::normal(
+                    "DoNotDisruptUntil",
+                    format!("The pod is not evicted before {end}"),
+                );
+                let once = end.duration_since(self.now).unsigned_abs().min(LONGEST_QUIET);
+                self.context
+                    .pod_events
+                    .publish(key.pod_reference(&pod.uid), event.repeat_after(once));
+                return;
             }
             Protection::Until(end) if since(end) < REPEAT => Event::normal(
                 "DoNotDisruptGracePeriodElapsed",

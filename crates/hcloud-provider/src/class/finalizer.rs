@@ -3,12 +3,10 @@
 use std::time::Duration;
 
 use karpenter_types::NodeClaim;
-use kube::api::ListParams;
-use kube::core::DeserializeGuard;
 use kube::{Api, Resource, ResourceExt};
 use nodeclass_types::HCloudNodeClass;
 use nodeclass_types::names::TERMINATION_FINALIZER;
-use operator_runtime::control::{Event, OrGone, patch};
+use operator_runtime::control::{Event, Guarded, OrGone, list, patch};
 use serde_json::json;
 
 use crate::{CLASS_KIND, HcloudProvider};
@@ -36,13 +34,15 @@ pub(super) async fn release(
     if !class.finalizers().iter().any(|name| name == TERMINATION_FINALIZER) {
         return Ok(None);
     }
-    let api = Api::<DeserializeGuard<NodeClaim>>::all(provider.kube.clone());
-    let claims = api.list(&ListParams::default()).await?;
-    let users = claims.iter().flat_map(|guard| &guard.0).filter(|claim| {
-        let reference = &claim.spec.node_class_ref;
-        CLASS_KIND.is_named_by(reference) && reference.name == class.name_any()
-    });
-    let names: Vec<_> = users.take(NAMES_SHOWN).map(ResourceExt::name_any).collect();
+    let user = |claim: Guarded<NodeClaim>| {
+        let NodeClaim { metadata, spec, .. } = claim.0.ok()?;
+        let reference = &spec.node_class_ref;
+        metadata
+            .name
+            .filter(|_| CLASS_KIND.is_named_by(reference) && reference.name == class.name_any())
+    };
+    let mut names = list(&Api::all(provider.kube.clone()), user).await?;
+    names.truncate(NAMES_SHOWN);
     if names.is_empty() {
         return set(provider, class, None).await.or_gone().map(|()| None);
     }

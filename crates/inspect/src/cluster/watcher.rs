@@ -11,6 +11,8 @@ use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client};
+use operator_runtime::control::{Guarded, PAGE_SIZE};
+use serde_json::json;
 
 use crate::InputError;
 use crate::objects::{Id, Kind, Object, shareable};
@@ -52,7 +54,7 @@ pub(crate) fn is_read_for(features: &Features, kind: Kind) -> bool {
         || kind.extra().is_some_and(|it| features.watched().contains(&it))
 }
 
-type Change = (Kind, watcher::Result<Event<DynamicObject>>);
+type Change = (Kind, watcher::Result<Event<Guarded<DynamicObject>>>);
 
 pub(crate) struct Watcher {
     changes: LocalBoxStream<'static, Change>,
@@ -75,7 +77,7 @@ impl Watcher {
             let resource = kind.extra().map_or_else(guess, controllers::Extra::resource);
             let events = watcher::watcher(
                 Api::all_with(client.clone(), &resource),
-                watcher::Config::default(),
+                watcher::Config::default().page_size(PAGE_SIZE),
             );
             events.default_backoff().map(move |event| (kind, event)).boxed_local()
         };
@@ -133,9 +135,10 @@ impl Watcher {
             .map(|(kind, why)| format!("cannot watch the {kind} objects: {why}"))
     }
 
-    fn apply(&mut self, kind: Kind, event: watcher::Result<Event<DynamicObject>>) {
-        let read = |listed: DynamicObject| {
-            let mut value = serde_json::json!(listed);
+    fn apply(&mut self, kind: Kind, event: watcher::Result<Event<Guarded<DynamicObject>>>) {
+        let read = |listed: Guarded<DynamicObject>| {
+            let mut value =
+                listed.0.map_or_else(|it| json!({"metadata": it.metadata}), |it| json!(it));
             shareable(kind, &mut value);
             Object::new(kind, &value, Arc::clone(&self.source))
         };

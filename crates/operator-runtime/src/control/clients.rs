@@ -4,11 +4,16 @@ use kube::client::{Body, ClientBuilder};
 use kube::config::InferConfigError;
 use kube::{Client, Config};
 use tower::filter::FilterLayer;
+use tower::limit::ConcurrencyLimitLayer;
 
 use crate::Leadership;
 
 /// Long enough for a list of pods on a slow API server.
 const CALL_TIMEOUT: Duration = Duration::from_mins(1);
+/// Longer than a watch lasts. Without it, a list whose server has died would be awaited for ever.
+const WATCH_TIMEOUT: Duration = Duration::from_mins(6);
+/// Each call in flight needs a connection of its own, with its buffers.
+const CONCURRENT_CALLS: usize = 32;
 
 /// Two clients for one cluster, since watches and calls need opposite timeouts.
 #[derive(Clone)]
@@ -49,12 +54,18 @@ impl Clients {
             Config::infer().await.map_err(|error| ConnectError::NoConfig(error.into()))?;
         config.headers.push((http::header::USER_AGENT, http::HeaderValue::from_static(user_agent)));
         config.default_retry = false;
+        // Or the time for which a connection has been idle would count against its next request.
+        config.reset_reader_on_write = true;
+        config.read_timeout = Some(WATCH_TIMEOUT);
         let watches = Client::try_from(config.clone())?;
         config.read_timeout = Some(CALL_TIMEOUT);
         let fence = FilterLayer::new(move |request: http::Request<Body>| {
             let is_allowed = request.method().is_safe() || leadership.is_leading();
             is_allowed.then_some(request).ok_or("nothing was sent, as this replica does not lead")
         });
-        Ok(Self { watches, calls: ClientBuilder::try_from(config)?.with_layer(&fence).build() })
+        // The fence is the inner layer, as a term may end while a call waits for its turn.
+        let calls = ClientBuilder::try_from(config)?.with_layer(&fence);
+        let calls = calls.with_layer(&ConcurrencyLimitLayer::new(CONCURRENT_CALLS));
+        Ok(Self { watches, calls: calls.build() })
     }
 }

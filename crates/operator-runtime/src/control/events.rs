@@ -19,7 +19,7 @@ const PAUSE: Duration = Duration::from_millis(20);
 const MAX_MESSAGE_BYTES: usize = 1024;
 
 /// Something to tell the user about an object.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Event {
     type_: &'static str,
     reason: &'static str,

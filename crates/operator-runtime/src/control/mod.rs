@@ -3,6 +3,9 @@
 
 mod clients;
 mod events;
+mod guarded;
+mod list;
+mod mirror;
 mod queue;
 mod schema;
 mod watch;
@@ -10,7 +13,10 @@ mod write;
 
 pub use clients::{Clients, ConnectError};
 pub use events::{Event, Events};
+pub use guarded::{Guarded, Unreadable};
+pub use list::{PAGE_SIZE, list};
+pub use mirror::Mirror;
 pub use queue::{Queue, Retry, Trigger};
 pub use schema::check_crd;
-pub use watch::{Mirror, watch, watch_optional};
+pub use watch::{watch, watch_optional};
 pub use write::{OrGone, patch, patch_status};

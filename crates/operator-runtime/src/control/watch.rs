@@ -1,24 +1,34 @@
-use std::collections::HashMap;
 use std::fmt::Debug;
-use std::pin::pin;
+use std::time::Duration;
 
-use futures::{Stream, StreamExt};
-use kube::core::{ApiResource, DeserializeGuard, DynamicObject};
-use kube::runtime::WatchStreamExt;
-use kube::runtime::reflector::store::Writer;
-use kube::runtime::reflector::{ObjectRef, Store};
-use kube::runtime::watcher::{self, Event};
-use kube::{Api, Client, Resource, ResourceExt};
+use futures::{Stream, StreamExt, stream};
+use kube::core::{ApiResource, DynamicObject, ObjectMeta};
+use kube::runtime::watcher::{self, Error, Event};
+use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
+use serde_json::json;
+use tokio::time::{Instant, sleep_until};
 
-use crate::Gate;
+use super::{Guarded, PAGE_SIZE, Unreadable};
 
-/// Every object of a kind, then every change, for ever. Failures are logged and retried.
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+/// Also how much older than an outage the objects can be when it ends.
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+
+/// What it means that the cluster does not know a kind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Absence {
+    Awaited,
+    NoObjects,
+}
+
+/// Every object of a kind, then every change, for ever. Failures are logged and retried, and an
+/// object that cannot be read is logged and passed over. Objects come without their managed fields.
 pub fn watch<K>(client: Client) -> impl Stream<Item = Event<K>> + Send
 where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    follow(Api::all(client), K::kind(&()).into_owned(), false)
+    follow(Api::all(client), K::kind(&()).into_owned(), Absence::Awaited, bare)
 }
 
 /// The same for a kind that is chosen at run time. While the cluster does not know it, it counts
@@ -27,108 +37,173 @@ pub fn watch_optional(
     client: Client,
     resource: &ApiResource,
 ) -> impl Stream<Item = Event<DynamicObject>> + Send + use<> {
-    follow(Api::all_with(client, resource), resource.kind.clone(), true)
+    follow(Api::all_with(client, resource), resource.kind.clone(), Absence::NoObjects, bare)
 }
 
-fn follow<K>(api: Api<K>, kind: String, is_optional: bool) -> impl Stream<Item = Event<K>> + Send
+fn bare<K: DeserializeOwned>(metadata: &ObjectMeta) -> Option<K> {
+    Guarded::read(json!({"metadata": metadata})).0.ok()
+}
+
+/// `stand_in` gives the object for the deletion of one that cannot be read.
+pub(super) fn follow<K>(
+    api: Api<Guarded<K>>,
+    kind: String,
+    absence: Absence,
+    stand_in: impl Fn(&ObjectMeta) -> Option<K> + Send,
+) -> impl Stream<Item = Event<K>> + Send
 where
     K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    let events = watcher::watcher(api, watcher::Config::default());
-    events.default_backoff().filter_map(move |event| {
+    retried(api, kind.clone(), absence).filter_map(move |event| {
+        let report = |unreadable: Box<Unreadable>| {
+            let Unreadable { metadata: ObjectMeta { name, namespace, .. }, field } = *unreadable;
+            tracing::error!(%kind, namespace, name, field, "cannot read this object: correct the field");
+        };
         std::future::ready(match event {
-            Ok(event) => Some(event),
-            Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
-                if status.code == 404 =>
-            {
-                tracing::error!(%kind, "the cluster does not know this kind: install its CRD");
-                is_optional.then_some(Event::InitDone)
-            }
-            Err(error) => {
-                tracing::warn!(%kind, %error, "a watch failed and will be restarted");
-                None
-            }
+            Event::Init => Some(Event::Init),
+            Event::InitDone => Some(Event::InitDone),
+            Event::InitApply(it) => it.0.map_err(report).ok().map(Event::InitApply),
+            Event::Apply(it) => it.0.map_err(report).ok().map(Event::Apply),
+            Event::Delete(it) => it.0.map_or_else(|it| stand_in(&it.metadata), Some).map(Event::Delete),
         })
     })
 }
 
-/// Keeps a copy of every object of a kind.
-pub struct Mirror<K: Resource<DynamicType = ()> + Clone + 'static> {
-    writer: Writer<K>,
-    listed: Gate,
-    trim: fn(&mut K),
+/// kube's back-off takes the start of a list for a success, and so never grows while lists fail.
+fn retried<K>(api: Api<K>, kind: String, absence: Absence) -> impl Stream<Item = Event<K>> + Send
+where
+    K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    let config = watcher::Config::default().page_size(PAGE_SIZE);
+    let start = move || watcher::watcher(api.clone(), config.clone()).boxed();
+    let state = (start(), start, kind, Pace { pause: FIRST_PAUSE, not_before: Instant::now() });
+    let next = stream::unfold(state, move |(mut events, start, kind, mut pace)| async move {
+        if Instant::now() < pace.not_before {
+            sleep_until(pace.not_before).await;
+        }
+        let event = match events.next().await? {
+            Ok(event) => Some(event),
+            Err(Error::InitialListFailed(kube::Error::Api(status))) if status.code == 404 => {
+                tracing::error!(%kind, "the cluster does not know this kind: install its CRD");
+                pace.fail();
+                (absence == Absence::NoObjects).then_some(Event::InitDone)
+            }
+            Err(error) => {
+                tracing::warn!(%kind, %error, "a watch failed and will be restarted");
+                pace.fail();
+                if cannot_resume(&error) {
+                    events = start();
+                }
+                None
+            }
+        };
+        Some((event, (events, start, kind, pace)))
+    });
+    next.filter_map(std::future::ready)
 }
 
-impl<K> Mirror<K>
-where
-    K: Resource<DynamicType = ()>,
-    K: Clone + Debug + DeserializeOwned + Send + Sync + 'static,
-{
-    /// A mirror that opens `listed` once it is complete, and keeps what `trim` leaves of an object.
-    pub fn new(listed: Gate, trim: fn(&mut K)) -> Self {
-        Self { writer: Writer::new(()), listed, trim }
-    }
-
-    /// The copies.
-    pub fn store(&self) -> Store<K> {
-        self.writer.as_reader()
-    }
-
-    /// Puts in an object that did not come from a watch.
-    pub fn insert(&mut self, object: K) {
-        self.writer.apply_watcher_event(&Event::Apply(object));
-    }
-
-    /// Follows the cluster for ever. After each change to the store, `changed` gets the object as
-    /// it was and as it is. An object that cannot be read is logged and passed over.
-    pub async fn run(mut self, client: Client, changed: impl Fn(Option<&K>, Option<&K>)) {
-        let store = self.store();
-        let mut events = pin!(watch::<DeserializeGuard<K>>(client));
-        while let Some(event) = events.next().await {
-            let Some(event) = self.readable(event) else { continue };
-            let touched = match &event {
-                Event::Apply(object) | Event::Delete(object) => vec![ObjectRef::from_obj(object)],
-                Event::InitDone => {
-                    store.state().iter().map(|each| ObjectRef::from_obj(&**each)).collect()
-                }
-                Event::Init | Event::InitApply(_) => Vec::new(),
-            };
-            let mut before: HashMap<_, _> =
-                touched.into_iter().map(|key| (key.clone(), store.get(&key))).collect();
-            self.writer.apply_watcher_event(&event);
-            if matches!(event, Event::InitDone) {
-                for object in store.state() {
-                    before.entry(ObjectRef::from_obj(&*object)).or_default();
-                }
-                self.listed.open();
-            }
-            for (key, old) in before {
-                changed(old.as_deref(), store.get(&key).as_deref());
-            }
+/// Whether the API server lacks the version to go on from, as after a restore of etcd, and says so
+/// in a way that kube would retry for ever.
+fn cannot_resume(error: &Error) -> bool {
+    match error {
+        Error::WatchStartFailed(kube::Error::Api(status)) | Error::WatchError(status) => {
+            [410, 504].contains(&status.code)
         }
+        _ => false,
+    }
+}
+
+struct Pace {
+    pause: Duration,
+    not_before: Instant,
+}
+
+impl Pace {
+    /// A quiet watch never shows that it works, so only time ends a run of failures.
+    fn fail(&mut self) {
+        if self.not_before.elapsed() > LONGEST_PAUSE {
+            self.pause = FIRST_PAUSE;
+        }
+        self.not_before = Instant::now() + self.pause.mul_f64(1.0 - fastrand::f64() / 2.0);
+        self.pause = LONGEST_PAUSE.min(self.pause * 2);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+    use std::pin::pin;
+    use std::sync::Arc;
+
+    use k8s_openapi::api::core::v1::Pod;
+    use kube::ResourceExt;
+    use kube::client::Body;
+    use parking_lot::Mutex;
+    use serde_json::Value;
+
+    use super::*;
+
+    /// The events of `time` and the number of requests, where `answer` gets whether it is a watch.
+    async fn watched(time: Duration, answer: fn(bool) -> (u16, Vec<Value>)) -> (Vec<String>, u32) {
+        let requests = Arc::new(Mutex::new(0));
+        let counter = Arc::clone(&requests);
+        let serve = move |request: http::Request<Body>| {
+            *counter.lock() += 1;
+            let (status, lines) = answer(request.uri().to_string().contains("watch=true"));
+            let body: Vec<_> = lines.iter().map(Value::to_string).collect();
+            let answer = http::Response::builder().status(status);
+            let answer = answer.body(Body::from(body.join("\n").into_bytes())).unwrap();
+            std::future::ready(Ok::<_, Infallible>(answer))
+        };
+        let events = watch::<Pod>(Client::new(tower::service_fn(serve), "default"));
+        let names = events.take_until(tokio::time::sleep(time)).map(|event| match event {
+            Event::InitApply(pod) | Event::Apply(pod) => pod.name_any(),
+            Event::Delete(pod) => format!("-{}", pod.name_any()),
+            Event::Init => "(".to_owned(),
+            Event::InitDone => ")".to_owned(),
+        });
+        (pin!(names).collect().await, *requests.lock())
     }
 
-    fn readable(&self, event: Event<DeserializeGuard<K>>) -> Option<Event<K>> {
-        let read = |guard: DeserializeGuard<K>| {
-            let name = guard.name_any();
-            // The parser's message is left out, as it may quote a secret from the object.
-            let log =
-                |_: &_| tracing::error!(kind = %K::kind(&()), name, "cannot read this object");
-            let mut object = guard.0.inspect_err(log).ok()?;
-            object.meta_mut().managed_fields = None;
-            (self.trim)(&mut object);
-            Some(object)
-        };
-        Some(match event {
-            Event::Init => Event::Init,
-            Event::InitDone => Event::InitDone,
-            Event::InitApply(guard) => Event::InitApply(read(guard)?),
-            Event::Apply(guard) => Event::Apply(read(guard)?),
-            Event::Delete(guard) => {
-                let key = ObjectRef::new(&guard.name_any());
-                let key = guard.namespace().map_or(key.clone(), |namespace| key.within(&namespace));
-                Event::Delete(K::clone(&*self.store().get(&key)?))
+    fn pod(name: &str, spec: &Value) -> Value {
+        json!({"metadata": {"name": name, "resourceVersion": "2"}, "spec": spec})
+    }
+
+    fn listed(items: &[Value]) -> (u16, Vec<Value>) {
+        (200, vec![json!({"metadata": {"resourceVersion": "1"}, "items": items})])
+    }
+
+    fn refused(code: u16) -> Value {
+        json!({"kind": "Status", "status": "Failure", "code": code})
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_malformed_object_is_passed_over_and_its_deletion_is_seen() {
+        let answer = |is_watch: bool| {
+            let (good, bad) = (json!({}), json!({"priority": "high"}));
+            if !is_watch {
+                return listed(&[pod("bad", &bad), pod("a", &good)]);
             }
-        })
+            let changes = [
+                ("MODIFIED", pod("a", &bad)),
+                ("ADDED", pod("b", &good)),
+                ("DELETED", pod("a", &bad)),
+            ];
+            let changes = changes.into_iter().chain([("ERROR", refused(410))]);
+            (200, changes.map(|(type_, object)| json!({"type": type_, "object": object})).collect())
+        };
+        assert_eq!(watched(FIRST_PAUSE / 4, answer).await.0, ["(", "a", ")", "b", "-a"]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_list_that_keeps_failing_is_tried_ever_more_seldom() {
+        let (_, requests) = watched(LONGEST_PAUSE * 10, |_| (429, vec![refused(429)])).await;
+        assert!((10..30).contains(&requests), "{requests}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_version_that_the_server_lacks_leads_to_a_new_list() {
+        let answer = |is_watch| if is_watch { (504, vec![refused(504)]) } else { listed(&[]) };
+        assert_eq!(watched(FIRST_PAUSE * 2, answer).await.0[..4], ["(", ")", "(", ")"]);
     }
 }

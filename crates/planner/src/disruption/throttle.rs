@@ -3,7 +3,6 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::time::Duration;
 
-use cloud_provider::Price;
 use foldhash::quality::FixedState;
 use jiff::Timestamp;
 use karpenter_types::DisruptionReason;
@@ -58,24 +57,13 @@ impl Throttle {
 fn fingerprint(round: &Round, candidates: &[usize]) -> u64 {
     let (fleet, mut state) = (&round.fleet, FixedState::default().build_hasher());
     let snapshot = fleet.snapshot;
-    (candidates, &round.unwanted, snapshot.daemon_sets.len()).hash(&mut state);
+    (candidates, &round.unwanted, snapshot.outline()).hash(&mut state);
     (round.history.may_doubt_stock(fleet), snapshot.quotas.len()).hash(&mut state);
     snapshot.quotas.iter().filter(|it| it.is_own).for_each(|it| it.limit.hash(&mut state));
-    for (position, node) in snapshot.nodes.iter().enumerate() {
-        (&node.name, node.phase as u8, node.residents.len(), node.quiet_since).hash(&mut state);
-        (
-            node.taints.len(),
-            node.labels.len(),
-            node.price.map(Price::amount),
-            fleet.is_quiet(position, Duration::ZERO),
-        )
-            .hash(&mut state);
-    }
+    (0..snapshot.nodes.len()).for_each(|it| fleet.is_quiet(it, Duration::ZERO).hash(&mut state));
     for (position, pool) in snapshot.pools.iter().enumerate() {
-        (pool.version, DisruptionReason::ALL.map(|reason| fleet.allowance(position, reason)))
-            .hash(&mut state);
+        DisruptionReason::ALL.map(|reason| fleet.allowance(position, reason)).hash(&mut state);
         round.history.launches_fail_in(fleet, &pool.name).hash(&mut state);
-        pool.offerings.iter().for_each(|it| (it.price, it.stock as u8).hash(&mut state));
     }
     state.finish()
 }

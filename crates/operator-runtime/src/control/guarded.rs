@@ -1,0 +1,209 @@
+use std::borrow::Cow;
+use std::fmt;
+
+use kube::Resource;
+use kube::core::ObjectMeta;
+use serde::de::{
+    Deserialize, DeserializeOwned, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess,
+    Visitor,
+};
+use serde_json::{Map, Value};
+
+/// Far more than any kind needs, and less than where serde_json would refuse the whole answer.
+const MOST_NESTING: usize = 64;
+
+/// An object without its managed fields, or what is known of one that cannot be read. Reading it
+/// never fails, so one bad object spoils no list and stalls no watch.
+///
+/// kube's own guard fails on bad metadata, and copies each object twice.
+#[derive(Clone, Debug)]
+pub struct Guarded<K>(pub Result<K, Box<Unreadable>>);
+
+/// An object that does not fit its type. The parser's message is not kept, as it may quote a secret.
+#[derive(Clone, Debug)]
+pub struct Unreadable {
+    /// Its name, namespace, UID and version.
+    pub metadata: ObjectMeta,
+    /// The path of the first field that is wrong.
+    pub field: String,
+}
+
+impl<K: DeserializeOwned> Guarded<K> {
+    pub(super) fn read(mut value: Value) -> Self {
+        loop {
+            let field = match serde_path_to_error::deserialize(&value) {
+                Ok(object) => return Self(Ok(object)),
+                Err(error) => error.path().to_string(),
+            };
+            if !bring_forward(&mut value) {
+                let text = |key| value["metadata"][key].as_str().map(str::to_owned);
+                let metadata = ObjectMeta {
+                    name: text("name"),
+                    namespace: text("namespace"),
+                    uid: text("uid"),
+                    resource_version: text("resourceVersion"),
+                    ..ObjectMeta::default()
+                };
+                return Self(Err(Box::new(Unreadable { metadata, field })));
+            }
+        }
+    }
+}
+
+/// Kubernetes accepts times up to the end of 9999, which people write for "never", but jiff stops
+/// a day short of that. Says whether `value` had any.
+fn bring_forward(value: &mut Value) -> bool {
+    match value {
+        Value::String(text) if text.starts_with("9999-12-3") => {
+            text.replace_range(.."9999-12-3".len(), "9999-01-3");
+            true
+        }
+        Value::Array(items) => items.iter_mut().fold(false, |had, it| bring_forward(it) | had),
+        Value::Object(all) => all.values_mut().fold(false, |had, it| bring_forward(it) | had),
+        _ => false,
+    }
+}
+
+impl<'de, K: DeserializeOwned> Deserialize<'de> for Guarded<K> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Lean { depth: 0, is_metadata: false }.deserialize(deserializer).map(Self::read)
+    }
+}
+
+impl<K: Resource> Resource for Guarded<K> {
+    type DynamicType = K::DynamicType;
+    type Scope = K::Scope;
+
+    fn kind(type_: &K::DynamicType) -> Cow<'_, str> {
+        K::kind(type_)
+    }
+
+    fn group(type_: &K::DynamicType) -> Cow<'_, str> {
+        K::group(type_)
+    }
+
+    fn version(type_: &K::DynamicType) -> Cow<'_, str> {
+        K::version(type_)
+    }
+
+    fn plural(type_: &K::DynamicType) -> Cow<'_, str> {
+        K::plural(type_)
+    }
+
+    fn metadata_api() -> bool {
+        K::metadata_api()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        self.0.as_ref().map_or_else(|unreadable| &unreadable.metadata, K::meta)
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        self.0.as_mut().map_or_else(|unreadable| &mut unreadable.metadata, K::meta_mut)
+    }
+}
+
+/// Reads any JSON, passing over managed fields and whatever is nested too deeply.
+#[derive(Clone, Copy)]
+struct Lean {
+    depth: usize,
+    is_metadata: bool,
+}
+
+impl<'de> DeserializeSeed<'de> for Lean {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        if self.depth > MOST_NESTING {
+            return IgnoredAny::deserialize(deserializer).map(|_| Value::Null);
+        }
+        deserializer.deserialize_any(self)
+    }
+}
+
+macro_rules! as_they_are {
+    ($($method:ident: $type:ty),+) => {
+        $(fn $method<E>(self, value: $type) -> Result<Value, E> {
+            Ok(value.into())
+        })+
+    };
+}
+
+impl<'de> Visitor<'de> for Lean {
+    type Value = Value;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("JSON")
+    }
+
+    as_they_are!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        let inner = Self { depth: self.depth + 1, is_metadata: false };
+        std::iter::from_fn(|| items.next_element_seed(inner).transpose()).collect()
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        let mut fields = Map::new();
+        while let Some(key) = entries.next_key::<String>()? {
+            if self.is_metadata && key == "managedFields" {
+                entries.next_value::<IgnoredAny>()?;
+                continue;
+            }
+            let is_metadata = self.depth == 0 && key == "metadata";
+            fields
+                .insert(key, entries.next_value_seed(Self { depth: self.depth + 1, is_metadata })?);
+        }
+        Ok(fields.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Pod;
+    use kube::ResourceExt;
+    use kube::core::WatchEvent;
+
+    use super::*;
+
+    fn pod(metadata: &str, rest: &str) -> Guarded<Pod> {
+        let object = format!(r#"{{"metadata": {{"name": "a", {metadata}}}, {rest}}}"#);
+        let line = format!(r#"{{"type": "ADDED", "object": {object}}}"#);
+        let WatchEvent::Added(pod) = serde_json::from_str(&line).unwrap() else { panic!() };
+        pod
+    }
+
+    #[test]
+    fn no_nesting_and_no_managed_field_keeps_an_object_from_being_read() {
+        let deep = format!("{}1{}", r#"{"f:a":"#.repeat(5000), "}".repeat(5000));
+        let managed = format!(r#""managedFields": [{{"time": "soon", "fieldsV1": {deep}}}]"#);
+        let labels = r#""labels": {"managedFields": "stays"}"#;
+        let read = pod(&format!("{managed}, {labels}"), &format!(r#""new": {deep}"#)).0.unwrap();
+        assert_eq!(read.metadata.managed_fields, None);
+        assert_eq!(read.labels()["managedFields"], "stays");
+    }
+
+    #[test]
+    fn the_end_of_time_is_read_as_a_little_earlier() {
+        let read = pod(r#""uid": "1""#, r#""status": {"startTime": "9999-12-31T23:59:59Z"}"#);
+        let time = read.0.unwrap().status.unwrap().start_time.unwrap();
+        assert_eq!(time.0.to_string(), "9999-01-31T23:59:59Z");
+    }
+
+    #[test]
+    fn an_object_that_does_not_fit_keeps_its_name_and_version_and_names_the_field() {
+        let version = r#""resourceVersion": "7""#;
+        for (metadata, rest, field) in [
+            (version, r#""spec": {"containers": [{"name": 1}]}"#, "spec.containers[0].name"),
+            (&*format!(r#"{version}, "labels": []"#), r#""spec": {}"#, "metadata.labels"),
+        ] {
+            let read = pod(metadata, rest);
+            assert_eq!((&*read.name_any(), read.resource_version().as_deref()), ("a", Some("7")));
+            assert_eq!(read.0.unwrap_err().field, field);
+        }
+    }
+}
