@@ -1,10 +1,12 @@
 //! Development tasks, run as `cargo xtask TASK`.
 
 mod bench;
+mod chaos;
 mod codegen;
 mod demo;
 mod demo_report;
 mod layers;
+mod objects;
 mod sandbox;
 mod sandbox_session;
 mod test;
@@ -30,6 +32,8 @@ enum Task {
     Test(test::Args),
     /// Measure what plans cost, how fast they are made, and how well a cluster follows them
     Bench(bench::Args),
+    /// Run the operator under random workload changes and faults, and check what it does
+    Chaos(chaos::Args),
     /// Generate the CRDs and the API reference from the Rust types
     Codegen(codegen::Args),
     /// Fetch the CRDs of Karpenter and check that ours equal them
@@ -44,6 +48,7 @@ fn main() -> ExitCode {
         Task::Sandbox(args) => sandbox::run(&args),
         Task::Test(args) => test::run(&args),
         Task::Bench(args) => bench::run(&args),
+        Task::Chaos(args) => chaos::run(&args),
         Task::Codegen(args) => codegen::run(args),
         Task::VendorCoreCrds(args) => vendor::run(args),
         Task::CheckLayers => layers::run(),

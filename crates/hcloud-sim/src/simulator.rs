@@ -6,13 +6,13 @@ use std::{
     time::Duration,
 };
 
-use axum::{routing::any, serve::ListenerExt};
+use axum::{body::Bytes, routing::any, serve::ListenerExt};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::{net::TcpListener, sync::watch};
 
 use crate::{
     Config, Exchange, Fault, ForeignServer, Image, Invoice, Quotas, Resource, ServerInfo, Stats,
-    Stock, bucket::Bucket, control, gateway, project::Project, refusal::Refusal,
+    Stock, bucket::Bucket, call::Call, control, gateway, project::Project, refusal::Refusal,
 };
 
 /// Why the simulator cannot start or do as asked.
@@ -196,6 +196,13 @@ impl Simulator {
     /// created.
     pub fn add_server(&self, server: ForeignServer) -> Result<u64, Error> {
         Ok(self.shared.world().project.add_server(server)?)
+    }
+
+    /// Starts to delete a server as its owner might in the console. It counts as no request.
+    pub fn delete_server(&self, id: u64) -> Result<(), Error> {
+        let (method, path) = ("DELETE".to_owned(), format!("/servers/{id}"));
+        let call = Call { method, path, query: Vec::new(), body: Bytes::new() };
+        Ok(self.shared.world().project.handle(&call, None).map(drop)?)
     }
 
     /// Adds an image and returns its id.

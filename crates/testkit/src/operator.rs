@@ -7,10 +7,10 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use rustix::process::Signal;
 
-use crate::{Answer, Sandbox, port::Port, process::Process, web};
+use crate::{Answer, Relay, Sandbox, Usage, port::Port, process::Process, web};
 
 /// Longer than the 30 s that Kubernetes allows, to leave room for a busy machine.
 const EXIT_TIMEOUT: Duration = Duration::from_mins(1);
@@ -22,6 +22,8 @@ pub struct OperatorCommand {
     arguments: Vec<String>,
     /// `None` removes a variable.
     variables: BTreeMap<String, Option<String>>,
+    /// The `HCLOUD_ENDPOINT` of a relay.
+    relayed: Option<String>,
 }
 
 impl OperatorCommand {
@@ -41,6 +43,12 @@ impl OperatorCommand {
     pub fn env_remove(mut self, name: impl Into<String>) -> Self {
         self.variables.insert(name.into(), None);
         self
+    }
+
+    /// Sends all its requests through `relay`.
+    pub fn through(self, relay: &Relay) -> Self {
+        let relayed = Some(relay.hcloud_endpoint());
+        Self { relayed, ..self }.env("KUBECONFIG", relay.kubeconfig().to_string_lossy())
     }
 
     /// Starts the operator, without waiting for it to be ready.
@@ -64,6 +72,7 @@ impl OperatorCommand {
             ("NETWORK_SERVER_LIMIT", sandbox.network_server_limit().to_string()),
         ]);
         let mut variables: BTreeMap<&str, _> = variables.into_iter().collect();
+        variables.extend(self.relayed.clone().map(|endpoint| ("HCLOUD_ENDPOINT", endpoint)));
         for (name, value) in &self.variables {
             match value {
                 Some(value) => variables.insert(name, value.clone()),
@@ -75,7 +84,7 @@ impl OperatorCommand {
         let mut command = Command::new(&self.binary);
         command.args(&self.arguments).env_clear().envs(&variables);
         Ok(Operator {
-            process: sandbox.spawn_operator(&mut command)?,
+            process: sandbox.spawn_operator(command)?,
             metrics_url: url("METRICS_PORT") + "/metrics",
             probe_url: url("HEALTH_PROBE_PORT"),
             _ports: [metrics, probes],
@@ -108,7 +117,12 @@ pub struct Operator {
 impl Operator {
     /// Begins to describe how to run `binary`.
     pub fn command(binary: impl Into<PathBuf>) -> OperatorCommand {
-        OperatorCommand { binary: binary.into(), arguments: Vec::new(), variables: BTreeMap::new() }
+        OperatorCommand {
+            binary: binary.into(),
+            arguments: Vec::new(),
+            variables: BTreeMap::new(),
+            relayed: None,
+        }
     }
 
     /// Waits until `/readyz` succeeds. An error shows the end of the log.
@@ -118,8 +132,9 @@ impl Operator {
     }
 
     /// Asks the health port for `path`, such as `/healthz`.
-    pub async fn probe(&self, path: &str) -> Result<Answer> {
-        get(&format!("{}{path}", self.probe_url)).await
+    pub fn probe(&self, path: &str) -> impl Future<Output = Result<Answer>> + use<> {
+        let url = format!("{}{path}", self.probe_url);
+        async move { get(&url).await }
     }
 
     /// The text that `/metrics` serves.
@@ -147,9 +162,21 @@ impl Operator {
         self.process.log_tail()
     }
 
-    /// The most memory that it has had resident so far.
-    pub fn peak_memory_mib(&self) -> Result<u64> {
-        peak_memory_mib(self.process.id())
+    /// What it has used so far.
+    pub fn usage(&self) -> Result<Usage> {
+        Usage::of(self.process.id())
+    }
+
+    /// How it has ended, if it has.
+    pub fn exit_status(&self) -> Option<ExitStatus> {
+        self.process.exit_status()
+    }
+
+    /// Keeps it from running for `time`, as a starved or suspended machine would.
+    pub async fn freeze(&self, time: Duration) -> Result<()> {
+        self.process.signal(Signal::STOP)?;
+        tokio::time::sleep(time).await;
+        self.process.signal(Signal::CONT)
     }
 
     /// Sends SIGKILL and returns once the operator is gone. Its log stays readable.
@@ -186,11 +213,4 @@ impl Drop for Operator {
 
 async fn get(url: &str) -> Result<Answer> {
     web::send(http::Request::get(url).body(String::new())?).await
-}
-
-/// The most memory that the process with this id has had resident so far.
-pub fn peak_memory_mib(process: u32) -> Result<u64> {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    Ok(peak.context("the kernel tells no peak")?.trim().parse::<u64>()? >> 10)
 }

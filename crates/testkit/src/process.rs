@@ -22,21 +22,36 @@ const TAIL_LINES: usize = 30;
 pub(crate) struct Process {
     name: String,
     log: PathBuf,
+    command: Mutex<Command>,
     child: Mutex<Child>,
     _guardian: Guardian,
 }
 
 impl Process {
     /// Starts `command` with its output in `NAME.log` under `log_dir`, replacing any earlier log.
-    pub(crate) fn spawn(name: &str, command: &mut Command, log_dir: &Path) -> Result<Self> {
+    pub(crate) fn spawn(name: &str, mut command: Command, log_dir: &Path) -> Result<Self> {
         let log = log_dir.join(format!("{name}.log"));
         let file = File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
         let guardian = Guardian::start()?;
-        guardian.adopt(command);
+        guardian.adopt(&mut command);
         let child = command.stdout(file.try_clone()?).stderr(file).spawn();
         let child =
             child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
-        Ok(Self { name: name.to_owned(), log, child: Mutex::new(child), _guardian: guardian })
+        let (command, child) = (Mutex::new(command), Mutex::new(child));
+        Ok(Self { name: name.to_owned(), log, command, child, _guardian: guardian })
+    }
+
+    /// Kills it and starts it again, which counts as no failure.
+    pub(crate) fn restart(&self) -> Result<()> {
+        let mut child = self.child.lock();
+        child.kill()?;
+        child.wait()?;
+        *child = self.command.lock().spawn()?;
+        Ok(())
+    }
+
+    pub(crate) fn exit_status(&self) -> Option<ExitStatus> {
+        self.child.lock().try_wait().ok().flatten()
     }
 
     /// Waits for a sign that the process has started. Fails early if it stops instead.
@@ -75,7 +90,7 @@ impl Process {
     /// Resolves when the process has ended.
     pub(crate) async fn exited(&self) -> ExitStatus {
         loop {
-            if let Ok(Some(status)) = self.child.lock().try_wait() {
+            if let Some(status) = self.exit_status() {
                 return status;
             }
             tokio::time::sleep(Duration::from_millis(50)).await;

@@ -91,6 +91,13 @@ impl Sandbox {
         self.nodes.kill(name, death);
     }
 
+    /// Stops the scheduler, the controller manager and the simulated nodes for good, so that objects
+    /// stay as they are written.
+    pub async fn stand_still(&self) {
+        self.nodes.stop().await;
+        self.control_plane.stop_controllers();
+    }
+
     /// The variables that point an operator or a shell at this sandbox.
     pub fn env(&self) -> Vec<(&'static str, String)> {
         vec![
@@ -140,7 +147,7 @@ impl Sandbox {
     }
 
     /// Each operator gets a log of its own: `operator.log`, `operator-2.log` and so on.
-    pub(crate) fn spawn_operator(&self, command: &mut Command) -> Result<Process> {
+    pub(crate) fn spawn_operator(&self, command: Command) -> Result<Process> {
         let name = match self.operators_started.fetch_add(1, Ordering::Relaxed) {
             0 => "operator".to_owned(),
             earlier => format!("operator-{}", earlier + 1),

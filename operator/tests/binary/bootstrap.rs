@@ -13,7 +13,7 @@ use crate::cluster::{Cluster, claim, deployment, loners, pool};
 use crate::release::token_rights;
 
 const CLASS: &str = "hcloudnodeclass/default";
-const K3S: &str = "bootstrap: {distribution: k3s, server: 'https://10.0.0.2:6443'}";
+pub(crate) const K3S: &str = "bootstrap: {distribution: k3s, server: 'https://10.0.0.2:6443'}";
 
 pub(crate) fn class(fields: &str) -> String {
     let user_data = "userData: 'register-with-taints: karpenter.sh/unregistered:NoExecute', ";

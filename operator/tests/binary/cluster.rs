@@ -103,9 +103,14 @@ impl Cluster {
 
     /// Starts an operator in place of one that has stopped.
     pub(crate) async fn start_again(&mut self) -> Result<()> {
+        self.start_again_at_once()?;
+        self.operator.wait_ready().await
+    }
+
+    pub(crate) fn start_again_at_once(&mut self) -> Result<()> {
         self.earlier_logs += &self.operator.logs();
         self.operator = self.command.start(&self.sandbox)?;
-        self.operator.wait_ready().await
+        Ok(())
     }
 
     /// Restarts the operator with these timings in place of the test's own.
@@ -258,7 +263,7 @@ impl Cluster {
     where
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
     {
-        Ok(Api::all(self.sandbox.client()).list(&kube::api::ListParams::default()).await?.items)
+        self.sandbox.list().await
     }
 
     /// Waits for `check` to pass. A failure shows the operator's log.

@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 use super::header;
 
-const POD: &str = include_str!("../../workloads/exported-pod.yaml");
+pub(super) const POD: &str = include_str!("../../workloads/exported-pod.yaml");
 const PODS_A_NODE: usize = 25;
 
 pub(super) fn run(binary: &Path) -> Result<()> {
@@ -35,7 +35,7 @@ pub(super) fn run(binary: &Path) -> Result<()> {
                 let (took, peak) =
                     measure(Command::new(binary).args([command, "-f"]).arg(file.path()))?;
                 println!(
-                    "| `{command}` | {input} | {pods} | {size} | {:.1} | {peak} |",
+                    "| `{command}` | {input} | {pods} | {size} | {:.1} | {peak:.0} |",
                     took.as_secs_f64()
                 );
             }
@@ -89,11 +89,11 @@ fn node(number: usize) -> Value {
 }
 
 /// The wall time, and the most memory in MiB.
-fn measure(command: &mut Command) -> Result<(Duration, u64)> {
-    let (started, mut peak) = (Instant::now(), 0);
+fn measure(command: &mut Command) -> Result<(Duration, f64)> {
+    let (started, mut peak) = (Instant::now(), 0.0);
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
     loop {
-        peak = testkit::peak_memory_mib(child.id()).unwrap_or(peak);
+        peak = testkit::Usage::of(child.id()).map_or(peak, |usage| usage.peak_mib);
         if let Some(status) = child.try_wait()? {
             ensure!(status.success(), "{command:?} ended with {status}");
             return Ok((started.elapsed(), peak));

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::objects::{apart, deployment};
+
 const ZONE: &str = "topology.kubernetes.io/zone";
 const HOSTNAME: &str = "kubernetes.io/hostname";
 
@@ -45,37 +47,11 @@ pub(super) fn deployments(pods: u32, shapes: u32, rules: Rules) -> Vec<Value> {
             _ if rules == Rules::None => json!({}),
             0 => spread(ZONE, 1),
             1 => spread(HOSTNAME, 2),
-            2 => {
-                json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term(HOSTNAME)]}}})
-            }
+            2 => apart(&name),
             3 => json!({"nodeSelector": {"kubernetes.io/arch": "amd64"}}),
             _ => json!({}),
         };
         deployment(&name, replicas, cpu, memory, spec)
     };
     sizes.iter().copied().zip(replicas).enumerate().map(deployment).collect()
-}
-
-/// A Deployment whose pods have these millicores and MiB, and the other fields of `spec`.
-pub(super) fn deployment(
-    name: &str,
-    replicas: u32,
-    cpu: u32,
-    memory: u32,
-    mut spec: Value,
-) -> Value {
-    let requests = json!({"cpu": format!("{cpu}m"), "memory": format!("{memory}Mi")});
-    spec["containers"] =
-        json!([{"name": "main", "image": "pause", "resources": {"requests": requests}}]);
-    let labels = json!({"app": name});
-    json!({
-        "apiVersion": "apps/v1",
-        "kind": "Deployment",
-        "metadata": {"name": name, "namespace": "default"},
-        "spec": {
-            "replicas": replicas,
-            "selector": {"matchLabels": labels},
-            "template": {"metadata": {"labels": labels}, "spec": spec},
-        },
-    })
 }

@@ -6,6 +6,7 @@ mod day;
 mod decision;
 mod files;
 mod generate;
+mod operator;
 mod pass;
 mod plans;
 mod requests;
@@ -19,6 +20,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::objects::manifests;
 use crate::sandbox_session as session;
 
 #[derive(clap::Args)]
@@ -51,6 +53,14 @@ enum Part {
     Consolidation,
     /// The requests that launching, keeping and deleting nodes cost at Hetzner (20 minutes)
     Requests,
+    /// The operator's memory, CPU and requests to the API server, up to 200 nodes (10 minutes)
+    Footprint,
+    /// The same with 2,000 nodes and 50,000 pods (10 minutes, and 8 GB for the API server)
+    Large,
+    /// Its memory and its metric series while pods and nodes come and go (25 minutes)
+    Churn,
+    /// The time from a pending pod to the order of its server (a minute)
+    Latency,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
@@ -71,6 +81,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
                 Part::Day => interruptibly(day::run).await?,
                 Part::Decision => interruptibly(decision::run).await?,
                 Part::Consolidation => Box::pin(consolidation::run(&binary)).await?,
+                Part::Footprint => Box::pin(operator::footprint(&binary)).await?,
+                Part::Large => Box::pin(operator::large(&binary)).await?,
+                Part::Churn => Box::pin(operator::churn(&binary)).await?,
+                Part::Latency => Box::pin(operator::latency(&binary)).await?,
                 Part::Requests => Box::pin(requests::run(&binary)).await?,
             }
             println!();
@@ -98,10 +112,6 @@ struct Plan {
 fn workload(name: &str) -> Result<Vec<Value>> {
     let path = crate::workspace_root().join(format!("xtask/workloads/{name}.yaml"));
     Ok(serde_saphyr::from_multiple(&std::fs::read_to_string(path)?)?)
-}
-
-fn manifests<'a>(objects: impl IntoIterator<Item = &'a Value>) -> String {
-    objects.into_iter().map(Value::to_string).collect::<Vec<_>>().join("\n---\n")
 }
 
 /// An empty cluster in which the pods of `objects` are pending.

@@ -1,16 +1,15 @@
-//! How long the operator takes to plan one more pod in a large cluster, snapshot included,
-//! and what a scrape and its memory come to there.
+//! How long the operator takes to plan one more pod in a large cluster, snapshot included.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use testkit::{Operator, Sandbox, SandboxConfig, eventually};
 
 use super::cluster::until_none_is_pending;
-use super::generate::deployment;
 use super::{header, manifests, workload};
+use crate::objects::{apart, deployment};
 
 const NODES: u32 = 1_000;
 const PODS_PER_NODE: u32 = 20;
@@ -36,9 +35,7 @@ pub(super) async fn run(binary: &Path) -> Result<()> {
     for sample in 0..SAMPLES {
         // It fits on no node, and has a rule that makes every running pod matter.
         let name = format!("extra-{sample}");
-        let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": name}}});
-        let apart = json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
-        sandbox.apply(&deployment(&name, 1, 1900, 512, apart).to_string()).await?;
+        sandbox.apply(&deployment(&name, 1, 1900, 512, apart(&name)).to_string()).await?;
         until_none_is_pending(&sandbox).await?;
         let logs = operator.logs();
         let line = logs
@@ -54,21 +51,7 @@ pub(super) async fn run(binary: &Path) -> Result<()> {
     millis.sort_by(f64::total_cmp);
     header(&["Nodes", "Running pods", "Least ms", "Median ms", "Most ms"]);
     let [least, median, most] = [0, millis.len() / 2, millis.len() - 1].map(|index| millis[index]);
-    println!("| {NODES} | {} | {least:.1} | {median:.1} | {most:.1} |\n", NODES * PODS_PER_NODE);
-    scrape(&operator).await
-}
-
-async fn scrape(operator: &Operator) -> Result<()> {
-    let (before, mut scrapes) = (operator.peak_memory_mib()?, Vec::new());
-    for _ in 0..SAMPLES {
-        let started = Instant::now();
-        let page = operator.metrics().await?;
-        scrapes.push((started.elapsed().as_millis(), page.lines().count(), page.len() >> 20));
-    }
-    scrapes.sort_unstable();
-    let (millis, lines, size) = scrapes[scrapes.len() / 2];
-    header(&["Peak memory, MiB", "After scrapes", "Lines of a scrape", "MiB", "Median ms"]);
-    println!("| {before} | {} | {lines} | {size} | {millis} |", operator.peak_memory_mib()?);
+    println!("| {NODES} | {} | {least:.1} | {median:.1} | {most:.1} |", NODES * PODS_PER_NODE);
     Ok(())
 }
 

@@ -4,11 +4,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 use testkit::{Operator, Sandbox, SandboxConfig, eventually};
 
 use super::cluster::until_none_is_pending;
 use super::{header, manifests};
+use crate::objects::{class, deployment, pool};
 
 const PATIENCE: Duration = Duration::from_mins(10);
 /// A whole number of every refresh but that of the prices.
@@ -28,7 +29,12 @@ pub(super) async fn run(binary: &Path) -> Result<()> {
         let kubectl = async |line: &str| {
             sandbox.control_plane().kubectl(&line.split(' ').collect::<Vec<_>>()).await
         };
-        sandbox.apply(&manifests(&class_and_pool())).await?;
+        sandbox
+            .apply(&manifests(&[
+                class(&json!({"firewallIDs": [1], "sshKeyIDs": [1]})),
+                pool("default", &["cx23"]),
+            ]))
+            .await?;
         kubectl("wait --for=condition=Ready nodepool/default").await?;
         // Past the look for empty placement groups at start-up.
         tokio::time::sleep(Duration::from_secs(15)).await;
@@ -38,14 +44,14 @@ pub(super) async fn run(binary: &Path) -> Result<()> {
             let total = sandbox.simulator().stats().requests;
             u32::try_from(total - std::mem::replace(&mut counted, total)).map(f64::from)
         };
-        sandbox.apply(&deployment("web", nodes, "1500m").to_string()).await?;
+        sandbox.apply(&deployment("web", nodes, 1500, 200, json!({})).to_string()).await?;
         until_servers(&sandbox, nodes).await?;
         until_none_is_pending(&sandbox).await?;
         let launch = spent()? / f64::from(nodes);
 
         let mut hourly = String::new();
         if is_watched {
-            sandbox.apply(&deployment("job", 1, "10m").to_string()).await?;
+            sandbox.apply(&deployment("job", 1, 10, 200, json!({})).to_string()).await?;
             let started = Instant::now();
             while started.elapsed() < WINDOW {
                 kubectl("delete pods -l app=job --wait=false").await?;
@@ -69,36 +75,4 @@ async fn until_servers(sandbox: &Sandbox, count: u32) -> Result<()> {
         Ok(())
     };
     eventually("there are as many servers as pods", PATIENCE, has_them).await
-}
-
-fn class_and_pool() -> [Value; 2] {
-    let class = json!({
-        "apiVersion": "karpenter.hetzner.cloud/v1", "kind": "HCloudNodeClass",
-        "metadata": {"name": "default"},
-        "spec": {
-            "locations": ["fsn1", "nbg1", "hel1"], "imageSelector": {"family": "ubuntu"},
-            "networkID": 1, "firewallIDs": [1], "sshKeyIDs": [1],
-        },
-    });
-    let reference =
-        json!({"group": "karpenter.hetzner.cloud", "kind": class["kind"], "name": "default"});
-    let smallest =
-        json!({"key": "node.kubernetes.io/instance-type", "operator": "In", "values": ["cx23"]});
-    let pool = json!({
-        "apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "default"},
-        "spec": {"template": {"spec": {"nodeClassRef": reference, "requirements": [smallest]}}},
-    });
-    [class, pool]
-}
-
-fn deployment(name: &str, replicas: u32, cpu: &str) -> Value {
-    let container =
-        json!({"name": "main", "image": "pause", "resources": {"requests": {"cpu": cpu}}});
-    json!({
-        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
-        "spec": {
-            "replicas": replicas, "selector": {"matchLabels": {"app": name}},
-            "template": {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]}},
-        },
-    })
 }

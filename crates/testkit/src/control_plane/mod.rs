@@ -4,6 +4,7 @@ mod access;
 mod audit;
 mod credentials;
 mod programs;
+mod storage;
 
 use std::path::{Path, PathBuf};
 
@@ -16,6 +17,9 @@ pub use self::audit::AuditedRequest;
 use self::{credentials::Credentials, programs::Launcher};
 use crate::{binaries, guard::TemporaryPath, port::Port, process::Process};
 
+/// Its place among the processes: after etcd, and before the controllers.
+const API_SERVER: usize = 1;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scope {
     Whole,
@@ -26,7 +30,8 @@ pub(crate) enum Scope {
 pub struct ControlPlane {
     // Fields drop in this order: the processes must end before their ports and files are given up.
     processes: Vec<Process>,
-    _ports: [Port; 3],
+    etcd: Port,
+    _ports: [Port; 2],
     folder: TemporaryPath,
     credentials: Credentials,
     kubeconfig: PathBuf,
@@ -66,7 +71,8 @@ impl ControlPlane {
                 launcher.etcd(&etcd, &etcd_peer)?,
                 launcher.api_server(&api, &etcd, scope)?,
             ],
-            _ports: [api, etcd, etcd_peer],
+            etcd,
+            _ports: [api, etcd_peer],
             folder,
             credentials,
             kubeconfig,
@@ -87,16 +93,30 @@ impl ControlPlane {
         select_all(self.processes.iter().map(|process| Box::pin(process.failure()))).await.0
     }
 
+    /// Kills the API server, and returns when another is ready.
+    pub async fn restart_api_server(&self) -> Result<()> {
+        let api_server = &self.processes[API_SERVER];
+        api_server.restart()?;
+        api_server
+            .wait_until("the API server is ready again", async || self.check_ready().await)
+            .await
+    }
+
+    pub(crate) fn stop_controllers(&self) {
+        self.processes[API_SERVER + 1..].iter().for_each(Process::kill);
+    }
+
     pub(crate) fn log_dir(&self) -> &Path {
         &self.log_dir
     }
 
     async fn wait_for_api_server(&self) -> Result<()> {
-        self.wait_until("the API server is ready", async || {
-            self.client.request_text(http::Request::get("/readyz").body(Vec::new())?).await?;
-            Ok(())
-        })
-        .await
+        self.wait_until("the API server is ready", async || self.check_ready().await).await
+    }
+
+    async fn check_ready(&self) -> Result<()> {
+        self.client.request_text(http::Request::get("/readyz").body(Vec::new())?).await?;
+        Ok(())
     }
 
     /// Admission refuses every pod until the controller manager has made this account.

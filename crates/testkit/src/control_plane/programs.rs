@@ -96,6 +96,6 @@ impl Launcher<'_> {
         let mut command = Command::new(self.binaries.join(program));
         // Collecting garbage less often saves much of the time that a start takes.
         configure(command.env_clear().env("GOGC", "300").current_dir(self.folder));
-        Process::spawn(program, &mut command, self.log_dir)
+        Process::spawn(program, command, self.log_dir)
     }
 }

@@ -9,7 +9,11 @@ use std::{
 
 use futures::{StreamExt, stream};
 use hcloud_sim::ServerInfo;
-use k8s_openapi::api::core::v1::{Node, Taint};
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::core::v1::{Node, Taint},
+    apimachinery::pkg::apis::meta::v1::Time,
+};
 use kube::{
     Api, Client, ResourceExt,
     api::{DeleteParams, Patch, PatchParams, Preconditions},
@@ -25,7 +29,7 @@ use tokio::time::{Instant, sleep};
 use super::{
     CONCURRENCY, NodeConfig, TICK, UNINITIALIZED_TAINT, ZoneLabel,
     fleet::{Fleet, Host, Hosts},
-    is_settled,
+    is_ready, is_settled,
 };
 
 /// A label's beta key and its stable key.
@@ -38,6 +42,8 @@ const ZONE: Twins = ["failure-domain.beta.kubernetes.io/zone", "topology.kuberne
 enum Action {
     Initialise(Arc<Host>),
     RestoreLabels(BTreeMap<&'static str, String>),
+    /// What the controller manager does when heartbeats end, and the removal waits for.
+    GiveUp,
     Remove,
 }
 
@@ -82,6 +88,7 @@ impl Action {
             None => return None,
         };
         match host {
+            None if is_ready(node) => Some(Self::GiveUp),
             None => node.metadata.deletion_timestamp.is_none().then_some(Self::Remove),
             Some(host) if uninitialized => Some(Self::Initialise(host.clone())),
             Some(_) => {
@@ -95,7 +102,7 @@ impl Action {
         match self {
             Self::Initialise(_) => config.initialise_delay,
             Self::RestoreLabels(_) => Duration::ZERO,
-            Self::Remove => config.removal_delay,
+            Self::GiveUp | Self::Remove => config.removal_delay / 2,
         }
     }
 
@@ -105,6 +112,12 @@ impl Action {
         let mut patch = match self {
             Self::Initialise(host) => initialisation(&node, &host.server, zone_label),
             Self::RestoreLabels(labels) => json!({"metadata": {"labels": labels}}),
+            Self::GiveUp => {
+                let ready = json!({"type": "Ready", "status": "Unknown", "lastTransitionTime": Time(Timestamp::now())});
+                let patch = Patch::Strategic(json!({"status": {"conditions": [ready]}}));
+                is_settled(api.patch_status(&name, &PatchParams::default(), &patch).await);
+                return;
+            }
             Self::Remove => {
                 let same_node = Preconditions { uid: node.uid(), resource_version: None };
                 let params = DeleteParams::default().preconditions(same_node);

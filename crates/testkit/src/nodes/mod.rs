@@ -14,6 +14,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 pub use config::{Boot, Death, NodeConfig, ZoneLabel};
 use flate2::read::GzDecoder;
 use hcloud_sim::Simulator;
+use k8s_openapi::api::core::v1::Node;
 use kube::Client;
 use tokio::task::JoinSet;
 
@@ -49,6 +50,10 @@ impl Nodes {
         self.fleet.kill(name, death);
     }
 
+    pub(crate) async fn stop(&self) {
+        self.tasks.lock().await.shutdown().await;
+    }
+
     /// Resolves when one of the parts stops, which only a panic makes it do.
     pub(crate) async fn failure(&self) -> anyhow::Error {
         let outcome = self.tasks.lock().await.join_next().await;
@@ -61,6 +66,11 @@ pub fn user_data_text(user_data: &str) -> String {
     let packed = STANDARD.decode(user_data).unwrap_or_default();
     let text = std::io::read_to_string(GzDecoder::new(&packed[..]));
     text.unwrap_or_else(|_| user_data.to_owned())
+}
+
+pub(crate) fn is_ready(node: &Node) -> bool {
+    let mut conditions = node.status.iter().flat_map(|status| &status.conditions).flatten();
+    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
 }
 
 /// Whether a request needs no retry: it worked, or its object has since changed or gone.

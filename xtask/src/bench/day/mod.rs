@@ -16,8 +16,8 @@ use serde_json::json;
 
 use self::simulation::Simulation;
 use self::world::World;
-use super::generate::deployment;
 use super::{header, snapshot, workload};
+use crate::objects::deployment;
 
 const MINUTE: u32 = 60;
 const HOUR: u32 = 60 * MINUTE;

@@ -1,0 +1,47 @@
+//! From an empty cluster to 200 nodes and back.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use k8s_openapi::api::core::v1::Node;
+use kube::api::{Patch, PatchParams};
+use kube::{Api, ResourceExt};
+use serde_json::json;
+use testkit::eventually;
+
+use super::pods::{PODS_A_NODE, images};
+use super::rig::{PATIENCE, Rig};
+
+const NODES: u32 = 200;
+
+pub(in crate::bench) async fn run(binary: &Path) -> Result<()> {
+    let mut rig = Rig::start(binary).await?;
+    Rig::print_header();
+    rig.measure_for("One pool and no nodes", Duration::from_mins(1)).await?;
+    let state = format!("From nothing to {} pods", NODES * PODS_A_NODE);
+    rig.measure(&state, rig.deploy("app", NODES)).await?;
+
+    let (api, images) =
+        (Api::<Node>::all(rig.sandbox.client()), json!({"status": {"images": images()}}));
+    for node in rig.sandbox.list::<Node>().await? {
+        api.patch_status(&node.name_any(), &PatchParams::default(), &Patch::Merge(&images)).await?;
+    }
+    rig.until_silent().await?;
+    let servers = || rig.sandbox.simulator().servers().len();
+    rig.measure_for(&format!("{} nodes, nothing changing", servers()), Duration::from_mins(3))
+        .await?;
+
+    rig.operator.terminate().await?;
+    rig.start_again().await?;
+    rig.measure_for("A restart into that cluster", Duration::from_secs(100)).await?;
+    let drain = async {
+        rig.kubectl(&["delete", "nodepool", "default", "--wait=false"]).await?;
+        let is_over = async || {
+            ensure!(rig.sandbox.simulator().servers().is_empty(), "servers");
+            Ok(())
+        };
+        eventually("no server is left", PATIENCE, is_over).await
+    };
+    rig.measure("Every node is drained at once", drain).await
+}
