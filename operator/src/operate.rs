@@ -67,7 +67,7 @@ async fn operate(
         supervision.readiness.gate(START_UP).open();
         let reports =
             inspect::shadow(clients.watches, hcloud, (interval, &controllers), supervision);
-        let failure = supervision.shutdown.run_until_cancelled(Box::pin(reports)).await;
+        let failure = supervision.shutdown.run_until_cancelled(reports).await;
         return failure.map_or(Ok(()), |error| Err(error.into()));
     }
     let start = Box::pin(HcloudProvider::start(hcloud, clients.clone(), provider, supervision));

@@ -1,7 +1,6 @@
 //! What all the loops share.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,9 +14,7 @@ use kube::api::ListParams;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::{Api, Client, Resource, ResourceExt};
 use operator_runtime::Supervision;
-use operator_runtime::control::{
-    self, Event, Events, Guarded, OrGone, Trigger, patch, patch_status,
-};
+use operator_runtime::control::{self, Event, Events, OrGone, Trigger, patch, patch_status};
 use parking_lot::Mutex;
 use planner::Halt;
 use serde::de::DeserializeOwned;
@@ -207,20 +204,17 @@ impl Context {
         Ok(self.api().get_opt(&name).await?.filter(|node| objects::is_node_of(claim, node)))
     }
 
-    /// Every claim as of now, and the name of each that cannot be read.
-    pub(crate) async fn list_claims(&self) -> Result<Vec<Guarded<NodeClaim>>> {
+    /// Every claim that can be read, as of now.
+    pub(crate) async fn list_claims(&self) -> Result<Vec<NodeClaim>> {
         self.list(Some).await
     }
 
-    /// What `keep` makes of each object of a kind, as of now.
-    pub(crate) async fn list<K, T>(
-        &self,
-        keep: impl FnMut(Guarded<K>) -> Option<T>,
-    ) -> Result<Vec<T>>
+    /// What `keep` makes of each object of a kind that can be read, as of now.
+    pub(crate) async fn list<K, T>(&self, mut keep: impl FnMut(K) -> Option<T>) -> Result<Vec<T>>
     where
-        K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
+        K: Resource<DynamicType = ()> + DeserializeOwned,
     {
-        Ok(control::list(&self.api(), keep).await?)
+        Ok(control::list(&self.client, ListParams::default(), |it| keep(it.ok()?)).await?)
     }
 
     /// One that cannot be read counts as protected, as it may be.
@@ -232,8 +226,7 @@ impl Context {
             pod.annotations_mut().insert(DO_NOT_DISRUPT.to_owned(), "true".to_owned());
             pod
         };
-        let listed = self.api::<Guarded<Pod>>().list(&params).await?;
-        Ok(listed.into_iter().map(|pod| pod.0.unwrap_or_else(protected)).collect())
+        Ok(control::list(&self.client, params, |pod| Some(pod.unwrap_or_else(protected))).await?)
     }
 
     /// Writes one condition of `claim`, and `Ready` with it, unless nothing would change.

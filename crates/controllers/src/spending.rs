@@ -65,7 +65,7 @@ pub(crate) async fn admits(context: &Context, claim: &mut NodeClaim) -> Result<b
     crate::view::refresh_offerings(context).await;
     let _buying = context.buying.lock().await;
     let listed = context.list_claims().await?;
-    let ours = || listed.iter().flat_map(|guard| &guard.0).filter(|it| context.is_ours(it));
+    let ours = || listed.iter().filter(|it| context.is_ours(it));
     let refusal = {
         let others = ours().filter(|it| it.uid() != claim.uid());
         refusal_beside(context, claim, others, unclaimed(context, ours()))

@@ -10,8 +10,9 @@ use cloud_provider::{
     LaunchError, Machine, Marks, NodeClassState, NodeSize, Offering, ProviderError, Quota, Tariff,
     Vocabulary,
 };
+use futures::StreamExt;
+use futures::future::LocalBoxFuture;
 use futures::stream::{self, BoxStream};
-use futures::{FutureExt, StreamExt};
 use hcloud_api::{ServerId, ServerStatus};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
@@ -150,15 +151,23 @@ impl HcloudProvider {
         if let Some(error) = prices.err().filter(|error| error.reason == failure::UNAUTHORIZED) {
             return Err(StartError::Token(error));
         }
-        let shared = Arc::clone(&provider);
-        let run = async move {
+        Ok((Arc::clone(&provider), provider.control_loop(classes, queue, clients.watches)))
+    }
+
+    /// Boxed, or it would be compiled into each caller, with that one's optimisation.
+    fn control_loop(
+        self: Arc<Self>,
+        classes: Mirror<HCloudNodeClass>,
+        queue: Queue,
+        watches: kube::Client,
+    ) -> LocalBoxFuture<'static, ()> {
+        Box::pin(async move {
             tokio::select! {
-                () = class::run(&shared, classes, queue, clients.watches) => {}
-                () = upkeep::run(&shared) => {}
-                () = crds::check_for_ever(&shared) => {}
+                () = class::run(&self, classes, queue, watches) => {}
+                () = upkeep::run(&self) => {}
+                () = crds::check_for_ever(&self) => {}
             }
-        };
-        Ok((provider, run.boxed_local()))
+        })
     }
 
     /// Returns once every node class has been listed.

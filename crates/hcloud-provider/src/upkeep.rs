@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use cloud_provider::Change;
 use hcloud_api::Priority;
 use karpenter_types::NodeClaim;
-use kube::{Api, ResourceExt};
-use operator_runtime::control::{Guarded, list};
+use kube::api::ListParams;
+use operator_runtime::control::{Unreadable, list};
 use tokio::time::{sleep, timeout};
 
 use crate::{HcloudProvider, sizes};
@@ -49,9 +49,11 @@ async fn catch_up(provider: &HcloudProvider) {
 }
 
 async fn claim_names(provider: &HcloudProvider) -> HashSet<String> {
-    let api = Api::<Guarded<NodeClaim>>::all(provider.kube.clone());
+    let name = |claim: Result<NodeClaim, Box<Unreadable>>| {
+        claim.map_or_else(|it| it.metadata.name, |it| it.metadata.name)
+    };
     loop {
-        match list(&api, |claim| Some(claim.name_any())).await {
+        match list(&provider.kube, ListParams::default(), name).await {
             Ok(names) => return names.into_iter().collect(),
             Err(error) => tracing::warn!(%error, "cannot list the NodeClaims yet"),
         }

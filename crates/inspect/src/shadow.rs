@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use controllers::Settings;
+use futures::future::LocalBoxFuture;
 use hcloud_provider::{PriceList, ZoneLabel};
 use karpenter_types::DisruptionReason;
 use operator_runtime::Supervision;
@@ -30,7 +31,16 @@ operator_runtime::families! {
 
 /// Reports by log and metric every `interval`, for ever, and opens the gate `shadow` after the first time.
 /// It only reads, and fails only if there are no prices to begin with.
-pub async fn shadow(
+pub fn shadow<'a>(
+    client: kube::Client,
+    hcloud: hcloud_api::Client,
+    settings: (Duration, &'a Settings),
+    supervision: &'a Supervision,
+) -> LocalBoxFuture<'a, InputError> {
+    Box::pin(report_for_ever(client, hcloud, settings, supervision))
+}
+
+async fn report_for_ever(
     client: kube::Client,
     hcloud: hcloud_api::Client,
     (interval, settings): (Duration, &Settings),

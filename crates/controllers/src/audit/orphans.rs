@@ -6,7 +6,9 @@ use std::sync::Arc;
 use cloud_provider::Machine;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use karpenter_types::NodeClaim;
-use kube::{Resource, ResourceExt};
+use kube::ResourceExt;
+use kube::api::ListParams;
+use operator_runtime::control::{Unreadable, list};
 use tokio::time::Instant;
 
 use crate::closing::{close_if_empty, set_tainted};
@@ -98,11 +100,12 @@ fn report(context: &Context, Machine { name, provider_id, .. }: &Machine, why: &
 
 /// Says whether a fresh look still showed `machine` to be an unused orphan.
 async fn delete(context: &Context, machine: &Machine, node: Option<&Node>) -> Result<bool> {
-    for claim in context.list_claims().await? {
-        let named = claim.0.as_ref().map_or(claim.meta().name.as_deref(), name_of_machine);
-        if names(machine).any(|each| Some(each) == named) {
-            return Ok(false);
-        }
+    let stands_for_it = |claim: std::result::Result<NodeClaim, Box<Unreadable>>| {
+        let named = claim.as_ref().map_or_else(|it| it.metadata.name.as_deref(), name_of_machine);
+        names(machine).any(|each| Some(each) == named).then_some(())
+    };
+    if !list(&context.client, ListParams::default(), stands_for_it).await?.is_empty() {
+        return Ok(false);
     }
     let is_wanted =
         |each: &Pod| !pod::has_finished(each) && pod::owner(each, "DaemonSet").is_none();

@@ -25,8 +25,7 @@ pub(super) async fn delete(context: &Context, view: &View, surplus: &[usize]) ->
         counts.then(|| (claim.uid(), annotation(claim, REPLACES).is_some()))
     };
     let listed = context.list_claims().await?;
-    let listed: BTreeSet<_> =
-        listed.iter().flat_map(|guard| &guard.0).filter_map(counted).collect();
+    let listed: BTreeSet<_> = listed.iter().filter_map(counted).collect();
     if listed != view.members.iter().filter_map(|it| counted(it.claim.as_deref()?)).collect() {
         return Ok(());
     }

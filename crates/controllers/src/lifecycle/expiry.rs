@@ -39,7 +39,7 @@ pub(super) async fn expire(context: &Context, claim: &NodeClaim) -> Result<bool>
     if spending::is_limited(context) || pool.is_some_and(|it| node_limit(&it).is_some()) {
         _buying = Some(context.buying.lock().await);
         let listed = context.list_claims().await?;
-        let ours = listed.iter().flat_map(|guard| &guard.0).filter(|it| context.is_ours(it));
+        let ours = listed.iter().filter(|it| context.is_ours(it));
         if is_put_off(context, claim, &ours.collect::<Vec<_>>()) {
             return Ok(false);
         }

@@ -14,7 +14,7 @@ use futures::{StreamExt, stream};
 use karpenter_types::NodeClaim;
 use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
-use operator_runtime::control::{Event, Guarded, OrGone};
+use operator_runtime::control::{Event, OrGone};
 use planner::{
     Fit, Launch, Phase, Placement, Plan, PodShape, PoolRejection, Rejection, Reservation,
 };
@@ -165,9 +165,9 @@ async fn cancel_unwanted(context: &Context, view: &View, plan: &Plan) -> Result<
 pub(crate) async fn knows_every_claim(context: &Context, view: &View) -> Result<bool> {
     let known: HashSet<_> =
         view.members.iter().filter_map(|each| each.claim.as_ref()?.uid()).collect();
-    let unseen = |listed: Guarded<NodeClaim>| {
+    let unseen = |listed: NodeClaim| {
         let claim =
-            listed.0.ok().filter(|it| context.is_ours(it) && !crate::spending::is_held(it))?;
+            Some(listed).filter(|it| context.is_ours(it) && !crate::spending::is_held(it))?;
         claim.uid().filter(|uid| !known.contains(uid))
     };
     Ok(context.list(unseen).await?.is_empty())

@@ -8,7 +8,7 @@ use karpenter_types::NodeClaim;
 use karpenter_types::names::taint::UNREGISTERED;
 use kube::ResourceExt;
 use kube::runtime::reflector::ObjectRef;
-use operator_runtime::control::{Guarded, OrGone, patch};
+use operator_runtime::control::{OrGone, patch};
 use planner::Pod;
 use scheduling_requirements::{Effect, Taint, labels};
 use serde_json::json;
@@ -93,8 +93,7 @@ pub(super) async fn lift(context: &Context, node: &Node) {
 /// For start-up and shutdown, when nobody is steering.
 pub(crate) async fn lift_every_hold(context: &Context) {
     // Asked of the API server, as the watch may not show our last writes.
-    let closed =
-        |it: Guarded<Node>| it.0.ok().filter(|it| is_held(it) || cordon::since(it).is_some());
+    let closed = |it: Node| Some(it).filter(|it| is_held(it) || cordon::since(it).is_some());
     let nodes = match context.list(closed).await {
         Ok(nodes) => nodes,
         Err(error) => return tracing::warn!(%error, "cannot look for held nodes"),

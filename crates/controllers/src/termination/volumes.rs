@@ -4,7 +4,6 @@
 use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim};
 use k8s_openapi::api::storage::v1::VolumeAttachment;
 use kube::{Api, ResourceExt};
-use operator_runtime::control::Guarded;
 
 use super::drain::is_drained;
 use crate::context::{Context, Freshness, Result};
@@ -12,8 +11,7 @@ use crate::index::pod;
 
 /// The PersistentVolumes attached to `node`, except those of pods that stay to the end.
 pub(super) async fn awaited(context: &Context, node: &Node) -> Result<Vec<String>> {
-    let on_node = |attachment: Guarded<VolumeAttachment>| {
-        let spec = attachment.0.ok()?.spec;
+    let on_node = |VolumeAttachment { spec, .. }| {
         spec.source.persistent_volume_name.filter(|_| Some(spec.node_name) == node.metadata.name)
     };
     let mut volumes = context.list(on_node).await?;

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use karpenter_types::NodeClaim;
+use kube::api::ListParams;
 use kube::{Api, Resource, ResourceExt};
 use nodeclass_types::HCloudNodeClass;
 use nodeclass_types::names::TERMINATION_FINALIZER;
-use operator_runtime::control::{Event, Guarded, OrGone, list, patch};
+use operator_runtime::control::{Event, OrGone, Unreadable, list, patch};
 use serde_json::json;
 
 use crate::{CLASS_KIND, HcloudProvider};
@@ -34,14 +35,14 @@ pub(super) async fn release(
     if !class.finalizers().iter().any(|name| name == TERMINATION_FINALIZER) {
         return Ok(None);
     }
-    let user = |claim: Guarded<NodeClaim>| {
-        let NodeClaim { metadata, spec, .. } = claim.0.ok()?;
+    let user = |claim: Result<NodeClaim, Box<Unreadable>>| {
+        let NodeClaim { metadata, spec, .. } = claim.ok()?;
         let reference = &spec.node_class_ref;
         metadata
             .name
             .filter(|_| CLASS_KIND.is_named_by(reference) && reference.name == class.name_any())
     };
-    let mut names = list(&Api::all(provider.kube.clone()), user).await?;
+    let mut names = list(&provider.kube, ListParams::default(), user).await?;
     names.truncate(NAMES_SHOWN);
     if names.is_empty() {
         return set(provider, class, None).await.or_gone().map(|()| None);

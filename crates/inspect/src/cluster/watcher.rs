@@ -7,12 +7,11 @@ use std::time::Duration;
 use controllers::Features;
 use futures::StreamExt;
 use futures::stream::{self, LocalBoxStream};
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::api::{ApiResource, GroupVersionKind};
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client};
-use operator_runtime::control::{Guarded, PAGE_SIZE};
-use serde_json::json;
+use operator_runtime::control::{PAGE_SIZE, Raw};
 
 use crate::InputError;
 use crate::objects::{Id, Kind, Object, shareable};
@@ -54,7 +53,7 @@ pub(crate) fn is_read_for(features: &Features, kind: Kind) -> bool {
         || kind.extra().is_some_and(|it| features.watched().contains(&it))
 }
 
-type Change = (Kind, watcher::Result<Event<Guarded<DynamicObject>>>);
+type Change = (Kind, watcher::Result<Event<Raw>>);
 
 pub(crate) struct Watcher {
     changes: LocalBoxStream<'static, Change>,
@@ -135,10 +134,9 @@ impl Watcher {
             .map(|(kind, why)| format!("cannot watch the {kind} objects: {why}"))
     }
 
-    fn apply(&mut self, kind: Kind, event: watcher::Result<Event<Guarded<DynamicObject>>>) {
-        let read = |listed: Guarded<DynamicObject>| {
-            let mut value =
-                listed.0.map_or_else(|it| json!({"metadata": it.metadata}), |it| json!(it));
+    fn apply(&mut self, kind: Kind, event: watcher::Result<Event<Raw>>) {
+        let read = |listed: Raw| {
+            let mut value = listed.into_json();
             shareable(kind, &mut value);
             Object::new(kind, &value, Arc::clone(&self.source))
         };

@@ -1,30 +1,42 @@
-use std::fmt::Debug;
-
-use kube::Api;
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use kube::api::ListParams;
+use kube::core::{ApiResource, ObjectList};
+use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 
-use super::Guarded;
+use super::{Raw, Unreadable};
 
 /// The objects in one answer of the API server. kube holds an answer three times over while it
 /// reads it, and a pod can have 30 kB.
 pub const PAGE_SIZE: u32 = 100;
 
-/// What `keep` makes of each object as of now. No more than a page of whole objects is held.
+/// What `keep` makes of each object of a kind. No more than a page of whole objects is held, but a
+/// list by field comes in one piece, as only then is it cheap for the API server.
 pub async fn list<K, T>(
-    api: &Api<Guarded<K>>,
-    mut keep: impl FnMut(Guarded<K>) -> Option<T>,
+    client: &Client,
+    mut params: ListParams,
+    mut keep: impl FnMut(Result<K, Box<Unreadable>>) -> Option<T>,
 ) -> kube::Result<Vec<T>>
 where
-    K: Clone + Debug + DeserializeOwned,
+    K: Resource<DynamicType = ()> + DeserializeOwned,
 {
-    let (mut params, mut kept) = (ListParams::default().limit(PAGE_SIZE), Vec::new());
+    let (api, mut kept) =
+        (Api::all_with(client.clone(), &ApiResource::erase::<K>(&())), Vec::new());
+    params.limit = params.field_selector.is_none().then_some(PAGE_SIZE);
     loop {
-        let page = api.list(&params).await?;
-        kept.extend(page.items.into_iter().filter_map(&mut keep));
+        let page = page(&api, &params).await?;
+        kept.extend(page.items.into_iter().map(Raw::read).filter_map(&mut keep));
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if params.continue_token.is_none() {
             return Ok(kept);
         }
     }
+}
+
+fn page<'a>(
+    api: &'a Api<Raw>,
+    params: &'a ListParams,
+) -> BoxFuture<'a, kube::Result<ObjectList<Raw>>> {
+    api.list(params).boxed()
 }

@@ -3,11 +3,11 @@ use std::fmt::Debug;
 use std::pin::pin;
 
 use futures::StreamExt;
-use kube::core::ObjectMeta;
+use kube::core::{ApiResource, ObjectMeta};
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::watcher::Event;
-use kube::{Api, Client, Resource, ResourceExt};
+use kube::{Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 
 use super::watch::{Absence, follow};
@@ -49,8 +49,8 @@ where
             key.namespace.clone_from(&metadata.namespace);
             Some(K::clone(&*copies.get(&key)?))
         };
-        let kind = K::kind(&()).into_owned();
-        let mut events = pin!(follow(Api::all(client), kind, Absence::Awaited, last_known));
+        let resource = ApiResource::erase::<K>(&());
+        let mut events = pin!(follow(client, resource, Absence::Awaited, last_known));
         while let Some(mut event) = events.next().await {
             let touched = match &mut event {
                 Event::Apply(object) | Event::Delete(object) => {

@@ -3,20 +3,20 @@
 
 mod clients;
 mod events;
-mod guarded;
 mod list;
 mod mirror;
 mod queue;
+mod raw;
 mod schema;
 mod watch;
 mod write;
 
 pub use clients::{Clients, ConnectError};
 pub use events::{Event, Events};
-pub use guarded::{Guarded, Unreadable};
 pub use list::{PAGE_SIZE, list};
 pub use mirror::Mirror;
 pub use queue::{Queue, Retry, Trigger};
+pub use raw::{Raw, Unreadable};
 pub use schema::check_crd;
 pub use watch::{watch, watch_optional};
 pub use write::{OrGone, patch, patch_status};

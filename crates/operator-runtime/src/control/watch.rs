@@ -1,6 +1,7 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
+use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, stream};
 use kube::core::{ApiResource, DynamicObject, ObjectMeta};
 use kube::runtime::watcher::{self, Error, Event};
@@ -9,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::time::{Instant, sleep_until};
 
-use super::{Guarded, PAGE_SIZE, Unreadable};
+use super::{PAGE_SIZE, Raw, Unreadable};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 /// Also how much older than an outage the objects can be when it ends.
@@ -28,7 +29,7 @@ pub fn watch<K>(client: Client) -> impl Stream<Item = Event<K>> + Send
 where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    follow(Api::all(client), K::kind(&()).into_owned(), Absence::Awaited, bare)
+    follow(client, ApiResource::erase::<K>(&()), Absence::Awaited, bare)
 }
 
 /// The same for a kind that is chosen at run time. While the cluster does not know it, it counts
@@ -37,43 +38,44 @@ pub fn watch_optional(
     client: Client,
     resource: &ApiResource,
 ) -> impl Stream<Item = Event<DynamicObject>> + Send + use<> {
-    follow(Api::all_with(client, resource), resource.kind.clone(), Absence::NoObjects, bare)
+    follow(client, resource.clone(), Absence::NoObjects, bare)
 }
 
 fn bare<K: DeserializeOwned>(metadata: &ObjectMeta) -> Option<K> {
-    Guarded::read(json!({"metadata": metadata})).0.ok()
+    Raw::new(json!({"metadata": metadata})).read().ok()
 }
 
 /// `stand_in` gives the object for the deletion of one that cannot be read.
-pub(super) fn follow<K>(
-    api: Api<Guarded<K>>,
-    kind: String,
+pub(super) fn follow<K: DeserializeOwned + Send>(
+    client: Client,
+    resource: ApiResource,
     absence: Absence,
     stand_in: impl Fn(&ObjectMeta) -> Option<K> + Send,
-) -> impl Stream<Item = Event<K>> + Send
-where
-    K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
-{
-    retried(api, kind.clone(), absence).filter_map(move |event| {
-        let report = |unreadable: Box<Unreadable>| {
-            let Unreadable { metadata: ObjectMeta { name, namespace, .. }, field } = *unreadable;
-            tracing::error!(%kind, namespace, name, field, "cannot read this object: correct the field");
-        };
+) -> impl Stream<Item = Event<K>> + Send {
+    let events = retried(Api::all_with(client, &resource), resource.kind.clone(), absence);
+    events.filter_map(move |event| {
+        let read = |object: Raw| object.read().map_err(|it| report(&resource.kind, &it)).ok();
         std::future::ready(match event {
             Event::Init => Some(Event::Init),
             Event::InitDone => Some(Event::InitDone),
-            Event::InitApply(it) => it.0.map_err(report).ok().map(Event::InitApply),
-            Event::Apply(it) => it.0.map_err(report).ok().map(Event::Apply),
-            Event::Delete(it) => it.0.map_or_else(|it| stand_in(&it.metadata), Some).map(Event::Delete),
+            Event::InitApply(object) => read(object).map(Event::InitApply),
+            Event::Apply(object) => read(object).map(Event::Apply),
+            Event::Delete(object) => {
+                object.read().map_or_else(|it| stand_in(&it.metadata), Some).map(Event::Delete)
+            }
         })
     })
 }
 
+fn report(
+    kind: &str,
+    Unreadable { metadata: ObjectMeta { name, namespace, .. }, field }: &Unreadable,
+) {
+    tracing::error!(kind, namespace, name, field, "cannot read this object: correct the field");
+}
+
 /// kube's back-off takes the start of a list for a success, and so never grows while lists fail.
-fn retried<K>(api: Api<K>, kind: String, absence: Absence) -> impl Stream<Item = Event<K>> + Send
-where
-    K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
-{
+fn retried(api: Api<Raw>, kind: String, absence: Absence) -> BoxStream<'static, Event<Raw>> {
     let config = watcher::Config::default().page_size(PAGE_SIZE);
     let start = move || watcher::watcher(api.clone(), config.clone()).boxed();
     let state = (start(), start, kind, Pace { pause: FIRST_PAUSE, not_before: Instant::now() });
@@ -99,7 +101,7 @@ where
         };
         Some((event, (events, start, kind, pace)))
     });
-    next.filter_map(std::future::ready)
+    next.filter_map(std::future::ready).boxed()
 }
 
 /// Whether the API server lacks the version to go on from, as after a restore of etcd, and says so

@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use kube::Resource;
-use kube::core::ObjectMeta;
+use kube::core::{ApiResource, DynamicObject, DynamicResourceScope, ObjectMeta};
 use serde::de::{
     Deserialize, DeserializeOwned, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess,
     Visitor,
@@ -12,12 +12,16 @@ use serde_json::{Map, Value};
 /// Far more than any kind needs, and less than where serde_json would refuse the whole answer.
 const MOST_NESTING: usize = 64;
 
-/// An object without its managed fields, or what is known of one that cannot be read. Reading it
-/// never fails, so one bad object spoils no list and stalls no watch.
+/// An object of any kind as JSON, without its managed fields. Any JSON will do, so one bad object
+/// spoils no list and stalls no watch.
 ///
-/// kube's own guard fails on bad metadata, and copies each object twice.
+/// kube's own guard fails on bad metadata, and has all of a watch compiled again for each kind.
 #[derive(Clone, Debug)]
-pub struct Guarded<K>(pub Result<K, Box<Unreadable>>);
+pub struct Raw {
+    /// Its name, namespace, UID and version.
+    metadata: ObjectMeta,
+    json: Value,
+}
 
 /// An object that does not fit its type. The parser's message is not kept, as it may quote a secret.
 #[derive(Clone, Debug)]
@@ -28,25 +32,36 @@ pub struct Unreadable {
     pub field: String,
 }
 
-impl<K: DeserializeOwned> Guarded<K> {
-    pub(super) fn read(mut value: Value) -> Self {
+impl Raw {
+    pub(super) fn new(json: Value) -> Self {
+        let text = |key| json["metadata"][key].as_str().map(str::to_owned);
+        let metadata = ObjectMeta {
+            name: text("name"),
+            namespace: text("namespace"),
+            uid: text("uid"),
+            resource_version: text("resourceVersion"),
+            ..ObjectMeta::default()
+        };
+        Self { metadata, json }
+    }
+
+    /// The object as a `K`.
+    pub fn read<K: DeserializeOwned>(mut self) -> Result<K, Box<Unreadable>> {
         loop {
-            let field = match serde_path_to_error::deserialize(&value) {
-                Ok(object) => return Self(Ok(object)),
+            let field = match serde_path_to_error::deserialize(&self.json) {
+                Ok(object) => return Ok(object),
                 Err(error) => error.path().to_string(),
             };
-            if !bring_forward(&mut value) {
-                let text = |key| value["metadata"][key].as_str().map(str::to_owned);
-                let metadata = ObjectMeta {
-                    name: text("name"),
-                    namespace: text("namespace"),
-                    uid: text("uid"),
-                    resource_version: text("resourceVersion"),
-                    ..ObjectMeta::default()
-                };
-                return Self(Err(Box::new(Unreadable { metadata, field })));
+            if !bring_forward(&mut self.json) {
+                return Err(Box::new(Unreadable { metadata: self.metadata, field }));
             }
         }
+    }
+
+    /// Its JSON, in which the last days of the year 9999 have been brought forward to readable ones.
+    pub fn into_json(mut self) -> Value {
+        bring_forward(&mut self.json);
+        self.json
     }
 }
 
@@ -64,42 +79,38 @@ fn bring_forward(value: &mut Value) -> bool {
     }
 }
 
-impl<'de, K: DeserializeOwned> Deserialize<'de> for Guarded<K> {
+impl<'de> Deserialize<'de> for Raw {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Lean { depth: 0, is_metadata: false }.deserialize(deserializer).map(Self::read)
+        Lean { depth: 0, is_metadata: false }.deserialize(deserializer).map(Self::new)
     }
 }
 
-impl<K: Resource> Resource for Guarded<K> {
-    type DynamicType = K::DynamicType;
-    type Scope = K::Scope;
+impl Resource for Raw {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
 
-    fn kind(type_: &K::DynamicType) -> Cow<'_, str> {
-        K::kind(type_)
+    fn kind(type_: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::kind(type_)
     }
 
-    fn group(type_: &K::DynamicType) -> Cow<'_, str> {
-        K::group(type_)
+    fn group(type_: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::group(type_)
     }
 
-    fn version(type_: &K::DynamicType) -> Cow<'_, str> {
-        K::version(type_)
+    fn version(type_: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::version(type_)
     }
 
-    fn plural(type_: &K::DynamicType) -> Cow<'_, str> {
-        K::plural(type_)
-    }
-
-    fn metadata_api() -> bool {
-        K::metadata_api()
+    fn plural(type_: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::plural(type_)
     }
 
     fn meta(&self) -> &ObjectMeta {
-        self.0.as_ref().map_or_else(|unreadable| &unreadable.metadata, K::meta)
+        &self.metadata
     }
 
     fn meta_mut(&mut self) -> &mut ObjectMeta {
-        self.0.as_mut().map_or_else(|unreadable| &mut unreadable.metadata, K::meta_mut)
+        &mut self.metadata
     }
 }
 
@@ -170,7 +181,7 @@ mod tests {
 
     use super::*;
 
-    fn pod(metadata: &str, rest: &str) -> Guarded<Pod> {
+    fn pod(metadata: &str, rest: &str) -> Raw {
         let object = format!(r#"{{"metadata": {{"name": "a", {metadata}}}, {rest}}}"#);
         let line = format!(r#"{{"type": "ADDED", "object": {object}}}"#);
         let WatchEvent::Added(pod) = serde_json::from_str(&line).unwrap() else { panic!() };
@@ -182,7 +193,9 @@ mod tests {
         let deep = format!("{}1{}", r#"{"f:a":"#.repeat(5000), "}".repeat(5000));
         let managed = format!(r#""managedFields": [{{"time": "soon", "fieldsV1": {deep}}}]"#);
         let labels = r#""labels": {"managedFields": "stays"}"#;
-        let read = pod(&format!("{managed}, {labels}"), &format!(r#""new": {deep}"#)).0.unwrap();
+        let read = pod(&format!("{managed}, {labels}"), &format!(r#""new": {deep}"#))
+            .read::<Pod>()
+            .unwrap();
         assert_eq!(read.metadata.managed_fields, None);
         assert_eq!(read.labels()["managedFields"], "stays");
     }
@@ -190,7 +203,7 @@ mod tests {
     #[test]
     fn the_end_of_time_is_read_as_a_little_earlier() {
         let read = pod(r#""uid": "1""#, r#""status": {"startTime": "9999-12-31T23:59:59Z"}"#);
-        let time = read.0.unwrap().status.unwrap().start_time.unwrap();
+        let time = read.read::<Pod>().unwrap().status.unwrap().start_time.unwrap();
         assert_eq!(time.0.to_string(), "9999-01-31T23:59:59Z");
     }
 
@@ -203,7 +216,7 @@ mod tests {
         ] {
             let read = pod(metadata, rest);
             assert_eq!((&*read.name_any(), read.resource_version().as_deref()), ("a", Some("7")));
-            assert_eq!(read.0.unwrap_err().field, field);
+            assert_eq!(read.read::<Pod>().unwrap_err().field, field);
         }
     }
 }
