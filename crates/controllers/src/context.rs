@@ -30,6 +30,7 @@ use crate::objects::{self, claim_conditions};
 use crate::pool_status::RegistrationHistory;
 use crate::provisioning::Detours;
 use crate::telemetry::Readings;
+use crate::termination::Attachments;
 use crate::view::{ConvertedNodes, OfferingMemory};
 use crate::watches::Watches;
 use crate::{COMPONENT, Settings, telemetry};
@@ -86,6 +87,7 @@ pub(crate) struct Context {
     pub held: Notify,
     /// A turn at a drain, which holds a node's pods whole and takes many calls.
     pub draining: Semaphore,
+    pub attachments: Attachments,
     /// When holds were last lifted.
     pub last_wave: Mutex<Option<tokio::time::Instant>>,
     pub detours: Mutex<Detours>,
@@ -132,6 +134,7 @@ impl Context {
             audit: Notify::new(),
             held: Notify::new(),
             draining: Semaphore::new(CONCURRENT_DRAINS),
+            attachments: Attachments::default(),
             last_wave: Mutex::new(None),
             detours: Mutex::default(),
             buying: tokio::sync::Mutex::default(),

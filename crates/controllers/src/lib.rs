@@ -100,7 +100,7 @@ async fn act(context: &Context, queues: Queues) {
     context.readings.lock().listing_since = None;
     supervision.step("start-up", steering::start_afresh(context)).await;
     context.provider.until_caught_up().await;
-    extras::buffers::until_known(context).await;
+    extras::buffers::refresh(context).await;
     tracing::info!("listed the cluster; starting to act");
     let patient = &supervision.slower(CLOUD_PATIENCE);
     tokio::join!(

@@ -4,6 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::routing::get;
@@ -68,7 +69,10 @@ impl Server {
     pub async fn serve(self, metrics: Metrics, supervision: Supervision) {
         let shutdown = supervision.shutdown.clone();
         let (recorded, collectors) = (metrics.clone(), supervision.collectors.clone());
-        let scrape = async move || ([(header::CONTENT_TYPE, TEXT)], recorded.render(&collectors));
+        let scrape = async move || {
+            let pieces = recorded.render_in_pieces(&collectors).into_iter().map(Ok::<_, io::Error>);
+            ([(header::CONTENT_TYPE, TEXT)], Body::from_stream(futures::stream::iter(pieces)))
+        };
         let metrics_routes = Router::new().route("/metrics", get(scrape));
         let probe_routes = Router::new()
             .route("/healthz", get(alive))

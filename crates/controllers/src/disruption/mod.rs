@@ -20,12 +20,13 @@ use crate::context::{Context, Result};
 use crate::objects::deleted;
 use crate::telemetry::Move;
 use crate::view::{self, View};
-use crate::{provisioning, telemetry};
+use crate::{extras, provisioning, telemetry};
 
 const CONCURRENT_NODES: usize = 8;
 const IDLE_POLLS: u32 = 5;
 
 pub(crate) async fn run(context: &Context) {
+    extras::buffers::until_known(context).await;
     let settings = &context.settings;
     let tariff = context.provider.tariff().filter(|_| settings.billing_aware);
     let policy = DisruptionPolicy { tariff, ..settings.disruption };

@@ -15,8 +15,6 @@ use super::{Extra, parsed};
 use crate::context::Context;
 use crate::index::Key;
 
-const MOST_TRIES: usize = 10;
-
 /// What is known of each buffer.
 pub(crate) type Buffers = BTreeMap<Key, Resolved>;
 
@@ -49,19 +47,15 @@ pub(crate) async fn run(context: &Context) {
     }
 }
 
-/// For start-up, when a node that only keeps room must not be taken for an empty one. A source
-/// that stays unreadable must not stop everything else, though.
+/// For start-up, when a node that only keeps room must not be taken for an empty one.
 pub(crate) async fn until_known(context: &Context) {
-    for _ in 0..MOST_TRIES {
-        if refresh(context).await {
-            return;
-        }
+    while !refresh(context).await {
         tokio::time::sleep(context.settings.retry).await;
     }
 }
 
 /// Says whether every source could be read. One that cannot is taken to be as it was.
-async fn refresh(context: &Context) -> bool {
+pub(crate) async fn refresh(context: &Context) -> bool {
     let listed = context.extras.lock().buffers.entries.clone();
     let (before, mut after, mut is_whole) = (context.buffers.lock().clone(), Buffers::new(), true);
     for (key, buffer) in listed {

@@ -22,6 +22,7 @@ use serde_json::json;
 
 use self::drain::Drain;
 pub(crate) use self::drain::is_drained;
+pub(crate) use self::volumes::Attachments;
 use crate::context::{Context, Result};
 use crate::objects::{self, claim_conditions, deleted, finalizer_patch, has_finalizer, reached};
 use crate::{repair, telemetry};

@@ -1,5 +1,6 @@
 //! Joins pools, claims, Nodes and pods into the planner's snapshot.
 
+mod deciding;
 mod member;
 mod mobility;
 mod offerings;
@@ -15,6 +16,7 @@ use kube::ResourceExt;
 use parking_lot::Mutex;
 use planner::{Phase, Snapshot};
 
+pub(crate) use self::deciding::decide;
 pub use self::member::Member;
 pub(crate) use self::member::{ConvertedNodes, REPLACES, RESERVATIONS, reservations};
 use self::mobility::Assessor;
@@ -155,16 +157,4 @@ fn limits(
     let quotas = context.settings.features.limits.quotas(&taken);
     taken.extend(counted.iter().map(|node| node.billed));
     (quotas, taken)
-}
-
-/// Runs the planner off the thread that serves the watches and probes.
-pub(crate) async fn decide<T: Send + 'static>(
-    snapshot: &Arc<Snapshot>,
-    decision: impl FnOnce(&Snapshot) -> T + Send + 'static,
-) -> T {
-    let snapshot = Arc::clone(snapshot);
-    match tokio::task::spawn_blocking(move || decision(&snapshot)).await {
-        Ok(decided) => decided,
-        Err(failure) => std::panic::resume_unwind(failure.into_panic()),
-    }
 }

@@ -136,7 +136,7 @@ impl Watcher {
 
     fn apply(&mut self, kind: Kind, event: watcher::Result<Event<Raw>>) {
         let read = |listed: Raw| {
-            let mut value = listed.into_json();
+            let mut value = listed.json();
             shareable(kind, &mut value);
             Object::new(kind, &value, Arc::clone(&self.source))
         };

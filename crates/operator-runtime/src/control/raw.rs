@@ -20,7 +20,8 @@ const MOST_NESTING: usize = 64;
 pub struct Raw {
     /// Its name, namespace, UID and version.
     metadata: ObjectMeta,
-    json: Value,
+    /// Text takes a tenth of the memory of a tree.
+    json: String,
 }
 
 /// An object that does not fit its type. The parser's message is not kept, as it may quote a secret.
@@ -33,7 +34,7 @@ pub struct Unreadable {
 }
 
 impl Raw {
-    pub(super) fn new(json: Value) -> Self {
+    pub(super) fn new(json: &Value) -> Self {
         let text = |key| json["metadata"][key].as_str().map(str::to_owned);
         let metadata = ObjectMeta {
             name: text("name"),
@@ -42,46 +43,45 @@ impl Raw {
             resource_version: text("resourceVersion"),
             ..ObjectMeta::default()
         };
-        Self { metadata, json }
+        Self { metadata, json: json.to_string() }
     }
 
     /// The object as a `K`.
-    pub fn read<K: DeserializeOwned>(mut self) -> Result<K, Box<Unreadable>> {
-        loop {
-            let field = match serde_path_to_error::deserialize(&self.json) {
-                Ok(object) => return Ok(object),
-                Err(error) => error.path().to_string(),
-            };
-            if !bring_forward(&mut self.json) {
-                return Err(Box::new(Unreadable { metadata: self.metadata, field }));
-            }
-        }
+    pub fn read<K: DeserializeOwned>(self) -> Result<K, Box<Unreadable>> {
+        serde_json::from_str(&self.json).or_else(|_| self.read_with_care())
+    }
+
+    #[cold]
+    fn read_with_care<K: DeserializeOwned>(self) -> Result<K, Box<Unreadable>> {
+        serde_path_to_error::deserialize(&self.json()).map_err(|error| {
+            Box::new(Unreadable { metadata: self.metadata, field: error.path().to_string() })
+        })
     }
 
     /// Its JSON, in which the last days of the year 9999 have been brought forward to readable ones.
-    pub fn into_json(mut self) -> Value {
-        bring_forward(&mut self.json);
-        self.json
+    pub fn json(&self) -> Value {
+        let mut json = serde_json::from_str(&self.json).unwrap_or_default();
+        bring_forward(&mut json);
+        json
     }
 }
 
 /// Kubernetes accepts times up to the end of 9999, which people write for "never", but jiff stops
-/// a day short of that. Says whether `value` had any.
-fn bring_forward(value: &mut Value) -> bool {
+/// a day short of that.
+fn bring_forward(value: &mut Value) {
     match value {
         Value::String(text) if text.starts_with("9999-12-3") => {
             text.replace_range(.."9999-12-3".len(), "9999-01-3");
-            true
         }
-        Value::Array(items) => items.iter_mut().fold(false, |had, it| bring_forward(it) | had),
-        Value::Object(all) => all.values_mut().fold(false, |had, it| bring_forward(it) | had),
-        _ => false,
+        Value::Array(items) => items.iter_mut().for_each(bring_forward),
+        Value::Object(fields) => fields.values_mut().for_each(bring_forward),
+        _ => {}
     }
 }
 
 impl<'de> Deserialize<'de> for Raw {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Lean { depth: 0, is_metadata: false }.deserialize(deserializer).map(Self::new)
+        Lean { depth: 0, is_metadata: false }.deserialize(deserializer).map(|json| Self::new(&json))
     }
 }
 

@@ -42,7 +42,7 @@ pub fn watch_optional(
 }
 
 fn bare<K: DeserializeOwned>(metadata: &ObjectMeta) -> Option<K> {
-    Raw::new(json!({"metadata": metadata})).read().ok()
+    Raw::new(&json!({"metadata": metadata})).read().ok()
 }
 
 /// `stand_in` gives the object for the deletion of one that cannot be read.

@@ -9,6 +9,11 @@ use parking_lot::Mutex;
 
 use super::Family;
 
+/// A page has megabytes. In small pieces it reuses the memory that other work has freed.
+const PIECE: usize = 16 << 10;
+/// A longer one merely makes its piece grow.
+const LONGEST_LINE: usize = 1 << 10;
+
 type Collector = Box<dyn Fn(&mut Page) + Send>;
 
 /// The functions that fill a [`Page`], shared by its clones.
@@ -22,13 +27,13 @@ impl Collectors {
     }
 
     /// What the collectors write, followed by what they leave of the `recorded` series.
-    pub(super) fn render_with(&self, recorded: &str) -> String {
+    pub(super) fn render_with(&self, recorded: &str) -> Vec<String> {
         let mut page = Page::default();
         self.0.lock().iter().for_each(|collect| collect(&mut page));
-        let Page { mut text, ended } = page;
+        let Page { mut pieces, ended } = page;
         let goes_on = |line: &&str| !line.split(['{', ',', '}']).any(|it| ended.contains(it));
-        text.extend(recorded.split_inclusive('\n').filter(goes_on));
-        text
+        pieces.push(recorded.split_inclusive('\n').filter(goes_on).collect());
+        pieces
     }
 }
 
@@ -41,7 +46,7 @@ impl fmt::Debug for Collectors {
 /// One scrape.
 #[derive(Debug, Default)]
 pub struct Page {
-    text: String,
+    pieces: Vec<String>,
     /// Each as `name="value"`.
     ended: HashSet<String>,
 }
@@ -49,7 +54,7 @@ pub struct Page {
 impl Page {
     /// Opens `family`, which a page may have only once.
     pub fn gauge<'a>(&'a mut self, family: &'a Family) -> Gauge<'a> {
-        Gauge { text: &mut self.text, family, has_heading: false }
+        Gauge { pieces: &mut self.pieces, family, has_heading: false }
     }
 
     /// Leaves out the counters and histograms that have this label, as its object has gone.
@@ -61,7 +66,7 @@ impl Page {
 /// The series of one gauge on a [`Page`].
 #[derive(Debug)]
 pub struct Gauge<'a> {
-    text: &'a mut String,
+    pieces: &'a mut Vec<String>,
     family: &'a Family,
     has_heading: bool,
 }
@@ -76,7 +81,10 @@ impl Gauge<'_> {
     pub fn set_with(&mut self, values: &[&str], more: &[(&str, &str)], value: f64) {
         let Family { name, labels, help, .. } = self.family;
         debug_assert_eq!(labels.len(), values.len(), "{name}");
-        let text = &mut *self.text;
+        if self.pieces.last().is_none_or(|last| last.len() + LONGEST_LINE > PIECE) {
+            self.pieces.push(String::with_capacity(PIECE));
+        }
+        let Some(text) = self.pieces.last_mut() else { return };
         // Writing to a string cannot fail.
         if !std::mem::replace(&mut self.has_heading, true) {
             _ = writeln!(text, "# HELP {name} {help}\n# TYPE {name} gauge");
@@ -110,11 +118,11 @@ mod tests {
         });
         let recorded = "made{pool=\"c\"} 1\nmade{x=\"y\",pool=\"c\"} 1\nmade{pool=\"cc\"} 1\n";
         assert_eq!(
-            collectors.render_with(recorded),
+            collectors.render_with(recorded).concat(),
             "# HELP size Big\n# TYPE size gauge\nsize{pool=\"a\\\"\\n\"} 1.5\nsize{pool=\"b\"} 1.5\n\
              made{pool=\"cc\"} 1\n"
         );
         pools.lock().clear();
-        assert_eq!(collectors.render_with(""), "");
+        assert_eq!(collectors.render_with("").concat(), "");
     }
 }

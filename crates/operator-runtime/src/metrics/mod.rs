@@ -62,6 +62,10 @@ impl Metrics {
 
     /// What `collectors` report now, and everything that has been recorded.
     pub fn render(&self, collectors: &Collectors) -> String {
+        self.render_in_pieces(collectors).concat()
+    }
+
+    pub(crate) fn render_in_pieces(&self, collectors: &Collectors) -> Vec<String> {
         collectors.render_with(&self.handle.render())
     }
 

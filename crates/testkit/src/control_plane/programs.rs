@@ -95,7 +95,8 @@ impl Launcher<'_> {
     fn spawn(&self, program: &str, configure: impl FnOnce(&mut Command)) -> Result<Process> {
         let mut command = Command::new(self.binaries.join(program));
         // Collecting garbage less often saves much of the time that a start takes.
-        configure(command.env_clear().env("GOGC", "300").current_dir(self.folder));
+        command.env_clear().env("GOGC", "800").env("GOMEMLIMIT", "6GiB");
+        configure(command.current_dir(self.folder));
         Process::spawn(program, command, self.log_dir)
     }
 }
