@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use karpenter_types::names::annotation::DO_NOT_DISRUPT;
 use karpenter_types::names::taint::DISRUPTED;
-use operator_runtime::control::patch;
+use operator_runtime::control::{get, patch};
 use planner::Blocker;
 use serde_json::json;
 
@@ -52,7 +52,7 @@ pub(crate) async fn close_if_empty(
 /// Returns the Node as it is now. It goes by a fresh read, as kubelets write to their Nodes too.
 pub(crate) async fn set_tainted(context: &Context, seen: &Node, tainted: bool) -> Result<Node> {
     let api = context.api::<Node>();
-    let current = api.get(seen.metadata.name.as_deref().unwrap_or_default()).await?;
+    let current = get(&api, seen.metadata.name.as_deref().unwrap_or_default()).await?;
     let is_same = current.metadata.uid == seen.metadata.uid;
     if is_same && has_taint(&current, DISRUPTED) == tainted {
         return Ok(current);

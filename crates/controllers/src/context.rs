@@ -204,7 +204,11 @@ impl Context {
         let Some(name) = recorded.filter(|name| !name.is_empty()).or_else(seen) else {
             return Ok(None);
         };
-        Ok(self.api().get_opt(&name).await?.filter(|node| objects::is_node_of(claim, node)))
+        let node = control::get_opt(&self.api(), &name).await?;
+        Ok(node.filter(|node| objects::is_node_of(claim, node)).map(|mut node| {
+            objects::drop_images(&mut node);
+            node
+        }))
     }
 
     /// Every claim that can be read, as of now.
@@ -290,7 +294,7 @@ impl Context {
     /// Starts the termination of `claim`. `reason` is a label value of the metric that counts these.
     pub(crate) async fn delete_claim(&self, claim: &NodeClaim, reason: &'static str) -> Result<()> {
         let name = claim.name_any();
-        self.api::<NodeClaim>().delete(&name, &objects::only(claim)).await.or_gone()?;
+        control::delete(&self.api::<NodeClaim>(), &name, &objects::only(claim)).await.or_gone()?;
         tracing::info!(nodeclaim = name, reason, "deleting a claim");
         telemetry::claim_disrupted(claim, reason);
         Ok(())

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::{DeleteParams, EvictParams, PostParams};
 use kube::{Api, Resource, ResourceExt};
-use operator_runtime::control::Event;
+use operator_runtime::control::{self, Event};
 use planner::Resident;
 
 use crate::context::Context;
@@ -66,7 +66,7 @@ pub(crate) fn find<'a>(pods: &'a [Pod], resident: &Resident) -> Option<&'a Pod> 
 /// Deletes `pod` whatever protects it, with so many `seconds` to stop.
 pub(crate) async fn delete(context: &Context, pod: &Pod, seconds: u32) -> Result<(), String> {
     let params = objects::only(pod).grace_period(seconds);
-    let outcome = api(context, pod).delete(&pod.name_any(), &params).await.map(drop);
+    let outcome = control::delete(&api(context, pod), &pod.name_any(), &params).await;
     let event =
         Event::normal("Disrupted", "Deleted, as its node's terminationGracePeriod is ending");
     conclude(context, pod, outcome, event)

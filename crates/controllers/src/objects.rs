@@ -139,3 +139,8 @@ pub(crate) fn disrupted_taints(node: &Node, disrupted: bool) -> Vec<core::Taint>
     let others = taints(node).iter().filter(|taint| taint.key != taint::DISRUPTED).cloned();
     others.chain(disrupted.then_some(ours)).collect()
 }
+
+/// They are most of a Node, and nothing reads them.
+pub(crate) fn drop_images(node: &mut Node) {
+    node.status.iter_mut().for_each(|status| status.images = None);
+}

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use karpenter_types::NodeClaim;
 use kube::ResourceExt;
-use operator_runtime::control::{Event, patch};
+use operator_runtime::control::{self, Event, patch};
 use planner::{DO_NOT_REPAIR, Health, Repair};
 use scheduling_requirements::keys;
 use serde_json::json;
@@ -94,7 +94,7 @@ async fn carry_out(
         }
         Repair::Reset | Repair::Replace => {}
     }
-    let current = context.api::<Node>().get_opt(&node.name_any()).await?;
+    let current = control::get_opt(&context.api::<Node>(), &node.name_any()).await?;
     let is_unchanged =
         |it: Node| it.uid() == node.uid() && health(claim, Some(&it)) == health(claim, Some(node));
     if !current.is_some_and(is_unchanged) || deleted(claim).is_some() {

@@ -41,11 +41,9 @@ impl Watches {
         let (claim_trigger, claims) = Queue::new();
         let (node_trigger, nodes) = Queue::new();
         let (pool_trigger, pools) = Queue::new();
-        let drop_images =
-            |node: &mut Node| node.status.iter_mut().for_each(|each| each.images = None);
         let watches = Self {
             claims: Mirror::new(readiness.gate("nodeclaims"), |_| {}),
-            nodes: Mirror::new(readiness.gate("nodes"), drop_images),
+            nodes: Mirror::new(readiness.gate("nodes"), objects::drop_images),
             pools: Mirror::new(readiness.gate("nodepools"), |_| {}),
             lookups: LookupMirrors::new(readiness),
             index_listed: tokio::sync::watch::Sender::new(false),

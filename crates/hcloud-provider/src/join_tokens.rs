@@ -1,7 +1,7 @@
 //! Gives a claim a bootstrap token of its own, and takes it back.
 //!
 //! The operator may create and delete these Secrets but not read or list them. So each is recorded
-//! on its claim before any server gets it, and after a restart a new order needs a new token. The
+//! on its claim before it is made, and after a restart a new order needs a new token. The
 //! earlier one stays until the claim has joined, as a server may yet turn up with it.
 
 use std::collections::{HashMap, HashSet};
@@ -17,7 +17,7 @@ use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, Resource, ResourceExt};
 use node_bootstrap::BootstrapToken;
 use nodeclass_types::names::annotation::JOIN_TOKENS;
-use operator_runtime::control::{OrGone, patch};
+use operator_runtime::control::{OrGone, get, patch};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -86,17 +86,13 @@ impl JoinTokens {
                 return Ok(issued.token.clone());
             }
         }
-        let (token, secret) = self.create(group, Some(claim)).await?;
-        let entry = format!("{}/{}", token.id(), secret.uid().unwrap_or_default());
         let is_conflict =
             |it: &kube::Error| matches!(it, kube::Error::Api(status) if status.is_conflict());
-        let record = (|| self.record(claim, &entry))
+        let secret = random_secret()?;
+        let record = (|| self.record(claim, secret))
             .retry(ConstantBuilder::new().with_delay(Duration::ZERO));
-        if let Err(error) = record.when(is_conflict).await {
-            // If this fails too, nobody knows the token, and it goes with the claim.
-            _ = self.delete(&entry).await;
-            return Err(error.into());
-        }
+        let token = record.when(is_conflict).await?;
+        self.create(&token, group, Some(claim)).await?;
         let issued =
             Issued { token: token.clone(), group: group.into(), reusable_until: after(REUSE) };
         self.recent.lock().insert(uid, issued);
@@ -106,11 +102,11 @@ impl JoinTokens {
     /// Asks the API server whether it would store a token, and returns one that it has not. A yes
     /// holds until a real token is refused.
     pub(crate) async fn try_out(&self, group: &str) -> Result<BootstrapToken, Error> {
-        if self.allowed.lock().contains(group) {
-            return random_token();
+        let token = BootstrapToken::from_random(getrandom::u64()?, random_secret()?);
+        if !self.allowed.lock().contains(group) {
+            self.create(&token, group, None).await?;
+            self.allowed.lock().insert(group.to_owned());
         }
-        let (token, _) = self.create(group, None).await?;
-        self.allowed.lock().insert(group.to_owned());
         Ok(token)
     }
 
@@ -118,8 +114,8 @@ impl JoinTokens {
     pub(crate) async fn revoke(&self, claim: &NodeClaim) -> Result<(), Error> {
         self.recent.lock().remove(&claim.uid().unwrap_or_default());
         let Some(entries) = claim.annotations().get(JOIN_TOKENS) else { return Ok(()) };
-        for entry in entries.split(',') {
-            self.delete(entry).await?;
+        for (entry, position) in entries.split(',').zip(0..) {
+            self.delete(entry, token_of(claim, position, 0).id()).await?;
         }
         Ok(())
     }
@@ -138,10 +134,10 @@ impl JoinTokens {
     /// Without an owner it is a dry run.
     async fn create(
         &self,
+        token: &BootstrapToken,
         group: &str,
         owner: Option<&NodeClaim>,
-    ) -> Result<(BootstrapToken, Secret), Error> {
-        let token = random_token()?;
+    ) -> Result<(), Error> {
         let fields = [
             ("description", "Joins one node of Karpenter's"),
             ("token-id", token.id()),
@@ -163,7 +159,7 @@ impl JoinTokens {
         };
         let params = PostParams { dry_run: owner.is_none(), ..PostParams::default() };
         match self.secrets.create(&params, &secret).await {
-            Ok(created) => Ok((token, created)),
+            Ok(_) => Ok(()),
             Err(kube::Error::Api(status)) => {
                 self.allowed.lock().remove(group);
                 // An admission policy's message may quote the object, whose data is in base64.
@@ -180,19 +176,29 @@ impl JoinTokens {
         }
     }
 
-    async fn record(&self, claim: &NodeClaim, entry: &str) -> kube::Result<NodeClaim> {
-        let current = self.claims.get(&claim.name_any()).await?;
-        let earlier = current.annotations().get(JOIN_TOKENS);
-        let all = earlier.map_or_else(|| entry.to_owned(), |earlier| format!("{earlier},{entry}"));
+    /// Notes the next token of `claim` on it.
+    async fn record(&self, claim: &NodeClaim, secret: u128) -> kube::Result<BootstrapToken> {
+        let current = get(&self.claims, &claim.name_any()).await?;
+        let earlier =
+            current.annotations().get(JOIN_TOKENS).into_iter().flat_map(|it| it.split(','));
+        let token = token_of(claim, earlier.clone().count() as u64, secret);
+        let all = earlier.chain([token.id()]).collect::<Vec<_>>().join(",");
         patch(&self.claims, &current, json!({"metadata": {"annotations": {JOIN_TOKENS: all}}}))
-            .await
+            .await?;
+        Ok(token)
     }
 
-    /// The UID keeps an edited annotation from deleting anyone else's token.
-    async fn delete(&self, entry: &str) -> kube::Result<()> {
-        let is_id = |(id, _): &(&str, &str)| id.chars().all(|c| c.is_ascii_alphanumeric());
-        let Some((id, uid)) = entry.split_once('/').filter(is_id) else { return Ok(()) };
-        let same = Preconditions { uid: Some(uid.to_owned()), resource_version: None };
+    /// An edited annotation must not delete anyone else's token. So an entry counts only if it is the
+    /// id that is `due` at its position, or comes with the UID of its Secret.
+    async fn delete(&self, entry: &str, due: &str) -> kube::Result<()> {
+        let (id, uid) = match entry.split_once('/') {
+            Some((id, uid)) if id.chars().all(|c| c.is_ascii_alphanumeric()) => {
+                (id, Some(uid.to_owned()))
+            }
+            None if entry == due => (entry, None),
+            _ => return Ok(()),
+        };
+        let same = Preconditions { uid, resource_version: None };
         match self
             .secrets
             .delete(&secret_name(id), &DeleteParams::default().preconditions(same))
@@ -204,10 +210,17 @@ impl JoinTokens {
     }
 }
 
-fn random_token() -> Result<BootstrapToken, Error> {
-    let mut random = [0; 16];
-    getrandom::fill(&mut random)?;
-    Ok(BootstrapToken::from_random(getrandom::u64()?, u128::from_le_bytes(random)))
+/// Its id follows from the claim's UID, which nobody can choose.
+fn token_of(claim: &NodeClaim, position: u64, secret: u128) -> BootstrapToken {
+    let digits =
+        claim.metadata.uid.iter().flat_map(|uid| uid.chars()).filter_map(|it| it.to_digit(16));
+    let uid = digits.fold(0, |number: u64, digit| number << 4 | u64::from(digit));
+    BootstrapToken::from_random(uid.wrapping_add(position), secret)
+}
+
+fn random_secret() -> Result<u128, getrandom::Error> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map(|()| u128::from_le_bytes(bytes))
 }
 
 fn secret_name(id: &str) -> String {
@@ -216,4 +229,35 @@ fn secret_name(id: &str) -> String {
 
 fn after(length: Duration) -> Timestamp {
     Timestamp::now().checked_add(length).unwrap_or(Timestamp::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+    use std::sync::Arc;
+
+    use kube::client::Body;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn only_a_claims_own_ids_and_those_with_a_uid_are_deleted() {
+        let deleted = Arc::new(Mutex::new(Vec::new()));
+        let record = Arc::clone(&deleted);
+        let serve = move |request: http::Request<Body>| {
+            record.lock().extend(request.uri().path().rsplit('-').next().map(str::to_owned));
+            let answer = http::Response::new(Body::from(br#"{"kind": "Status"}"#.to_vec()));
+            std::future::ready(Ok::<_, Infallible>(answer))
+        };
+        let kube = kube::Client::new(tower::service_fn(serve), "default");
+        let class = json!({"group": "a", "kind": "b", "name": "c"});
+        // The ids are stored, so they must follow from this UID in every release.
+        let entries = "100000,200000,others,oldone/7,100000";
+        let metadata = json!({"uid": "ffffffff-ffff-ffff-0000-000000000001", "annotations": {JOIN_TOKENS: entries}});
+        let claim =
+            json!({"metadata": metadata, "spec": {"nodeClassRef": class, "requirements": []}});
+        let tokens = JoinTokens::new(&kube, &Config::new("test".parse().unwrap()));
+        tokens.revoke(&serde_json::from_value(claim).unwrap()).await.unwrap();
+        assert_eq!(*deleted.lock(), ["100000", "200000", "oldone"]);
+    }
 }

@@ -3,14 +3,20 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, claim, class, deployment, one_pod, pool};
+use crate::cluster::{Cluster, MOVES, claim, class, deployment, only, pool};
 
 #[tokio::test]
 async fn malformed_objects_stall_no_watch_and_no_list_and_a_quiet_cluster_sees_no_writes()
 -> Result<()> {
-    let timings = "disruption=200ms,class-recheck=1s,server-list=1s,cost-review=500ms";
+    let timings = "class-recheck=1s,server-list=1s,cost-review=500ms";
     let mut cluster = Cluster::with(testkit::SandboxConfig::default(), timings, &[]).await?;
-    cluster.apply(&[&one_pod()]).await?;
+    cluster
+        .apply(&[
+            &class(""),
+            &pool("default", "", &only("cx23")),
+            &deployment("web", 1, "1500m", ""),
+        ])
+        .await?;
     cluster.until_running(1).await?;
     let [pod, node] =
         [cluster.names("pods").await?.remove(0), cluster.names("nodes").await?.remove(0)];
@@ -41,7 +47,7 @@ async fn malformed_objects_stall_no_watch_and_no_list_and_a_quiet_cluster_sees_n
             cluster.restart().await?;
         }
         cluster.apply(&[&deployment("web", replicas, "1500m", "")]).await?;
-        cluster.until_running(replicas as usize).await?;
+        until_ready(&cluster, replicas).await?;
         for field in ["spec.weight", "spec.requirements[0]", "spec.locations[0]"] {
             assert!(
                 cluster.operator.logs().contains(field),
@@ -52,8 +58,9 @@ async fn malformed_objects_stall_no_watch_and_no_list_and_a_quiet_cluster_sees_n
     }
     cluster.kubectl(&format!("delete node {node} --wait=false")).await?;
     cluster.until_equal(|| cluster.turnover(), (4, 1)).await?;
-    cluster.until_running(3).await?;
+    until_ready(&cluster, 3).await?;
 
+    cluster.retime(&format!("{timings},{MOVES}")).await?;
     cluster.until_event("Unconsolidatable", "").await?;
     let writes = || {
         let mut requests = cluster.sandbox.control_plane().audited_requests()?;
@@ -70,4 +77,9 @@ async fn malformed_objects_stall_no_watch_and_no_list_and_a_quiet_cluster_sees_n
         Ok(())
     };
     cluster.until("nothing is written", is_silent).await
+}
+
+/// The test's own types could not read every pod.
+async fn until_ready(cluster: &Cluster, replicas: u32) -> Result<()> {
+    cluster.until_shown("get deployment web", &format!("{replicas}/{replicas}")).await
 }

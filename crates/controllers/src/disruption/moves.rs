@@ -6,7 +6,7 @@ use karpenter_types::conditions::Status;
 use karpenter_types::names::condition::DISRUPTION_REASON;
 use karpenter_types::{DisruptionReason, NodeClaim};
 use kube::ResourceExt;
-use operator_runtime::control::Event;
+use operator_runtime::control::{self, Event};
 use planner::{Blocker, Failure, Phase, Role, Start};
 
 use crate::closing::{Closed, set_tainted};
@@ -142,7 +142,7 @@ impl Mover<'_> {
         let Some((seen, node)) = member.claim.as_deref().zip(member.node.as_deref()) else {
             return Ok(None);
         };
-        let claim = self.context.api::<NodeClaim>().get_opt(&seen.name_any()).await?;
+        let claim = control::get_opt(&self.context.api::<NodeClaim>(), &seen.name_any()).await?;
         Ok(claim.filter(|it| it.uid() == seen.uid() && deleted(it).is_none()).zip(Some(node)))
     }
 

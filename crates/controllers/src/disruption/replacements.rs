@@ -7,7 +7,7 @@ use karpenter_types::{DisruptionReason, NodeClaim};
 use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
 use kube::runtime::reflector::ObjectRef;
-use operator_runtime::control::{Event, OrGone};
+use operator_runtime::control::{self, Event, OrGone};
 use planner::{Decision, Replacement};
 use serde_json::json;
 
@@ -68,7 +68,7 @@ pub(super) async fn create(
 pub(super) async fn until_seen(context: &Context, names: &[String]) {
     for name in names {
         while context.claims.get(&ObjectRef::new(name)).is_none() {
-            let pause = match context.api::<NodeClaim>().get_opt(name).await {
+            let pause = match control::get_opt(&context.api::<NodeClaim>(), name).await {
                 Ok(None) => break,
                 Ok(Some(_)) => WATCH_POLL,
                 Err(_) => context.settings.retry,

@@ -5,7 +5,7 @@ use karpenter_types::NodeClaim;
 use karpenter_types::conditions::Status;
 use karpenter_types::names::condition::LAUNCHED;
 use kube::ResourceExt;
-use operator_runtime::control::Event;
+use operator_runtime::control::{self, Event};
 use serde_json::json;
 
 use super::{Step, give_up};
@@ -53,7 +53,7 @@ pub(super) async fn run(context: &Context, claim: &mut NodeClaim) -> Result<Step
             )
         }
         Err(LaunchError::Failed(error) | LaunchError::Unfinished(error)) => {
-            *claim = context.api().get(&claim.name_any()).await?;
+            *claim = control::get(&context.api(), &claim.name_any()).await?;
             context
                 .set_condition(claim, LAUNCHED, Status::Unknown, error.reason, &error.message)
                 .await?;
@@ -70,7 +70,7 @@ async fn record(context: &Context, claim: &mut NodeClaim, mut instance: Instance
         context.publish(claim, Event::warning(warning.reason, warning.message));
     }
     // Anyone may have written to the claim while its machine started.
-    *claim = context.api().get(&claim.name_any()).await?;
+    *claim = control::get(&context.api(), &claim.name_any()).await?;
     let (key, class) = (context.provider.class_kind().label_key(), &claim.spec.node_class_ref.name);
     instance.marks.labels.insert(key.into(), class.into());
     context.mark(claim, instance.marks).await?;

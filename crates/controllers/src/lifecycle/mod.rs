@@ -13,7 +13,7 @@ use std::time::Duration;
 use karpenter_types::NodeClaim;
 use karpenter_types::names::condition::{INITIALIZED, LAUNCHED, REGISTERED};
 use kube::ResourceExt;
-use operator_runtime::control::{Event, patch};
+use operator_runtime::control::{self, Event, patch};
 
 use self::expiry::life_left;
 pub(crate) use self::registration::revoke_credentials;
@@ -32,7 +32,7 @@ pub(crate) async fn reconcile(context: &Context, seen: Arc<NodeClaim>) -> Result
         return Ok(life);
     }
     // The cache may not show our own last write yet.
-    let current = context.api::<NodeClaim>().get_opt(&seen.name_any()).await?;
+    let current = control::get_opt(&context.api::<NodeClaim>(), &seen.name_any()).await?;
     let Some(mut claim) = current.filter(|claim| context.is_ours(claim)) else { return Ok(None) };
     if deleted(&claim).is_some() {
         return termination::terminate(context, claim).await;

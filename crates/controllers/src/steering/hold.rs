@@ -8,7 +8,7 @@ use karpenter_types::NodeClaim;
 use karpenter_types::names::taint::UNREGISTERED;
 use kube::ResourceExt;
 use kube::runtime::reflector::ObjectRef;
-use operator_runtime::control::{OrGone, patch};
+use operator_runtime::control::{OrGone, get, patch};
 use planner::Pod;
 use scheduling_requirements::{Effect, Taint, labels};
 use serde_json::json;
@@ -83,7 +83,7 @@ pub(super) async fn lift(context: &Context, node: &Node) {
             Ok(()) => return,
             Err(error) => error,
         };
-        match (&error, api.get(&node.name_any()).await) {
+        match (&error, get(&api, &node.name_any()).await) {
             (kube::Error::Api(status), Ok(current)) if status.is_conflict() => node = current,
             _ => return tracing::warn!(node = node.name_any(), %error, "cannot lift a hold yet"),
         }

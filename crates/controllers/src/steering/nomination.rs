@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::{Node, Pod};
-use kube::api::{Patch, PatchParams};
+use kube::api::ObjectMeta;
 use kube::{Api, ResourceExt};
+use operator_runtime::control::patch_status;
 use planner::Plan;
 use serde_json::json;
 
@@ -88,10 +89,14 @@ fn nominees<'a>(
 /// Nominates a pod unless it has changed since it was seen. It is only a hint,
 /// so a failure is not repeated.
 async fn write(context: &Context, key: &Key, seen: &Waiting, node: &str) -> bool {
-    let changes = json!({"metadata": {"resourceVersion": seen.resource_version}, "status": {"nominatedNodeName": node}});
-    let api = Api::<Pod>::namespaced(context.client.clone(), &key.namespace);
-    let outcome =
-        api.patch_status(&key.name, &PatchParams::default(), &Patch::Merge(changes)).await;
+    let (name, resource_version) =
+        (Some(key.name.to_string()), Some(seen.resource_version.clone()));
+    let pod = Pod {
+        metadata: ObjectMeta { name, resource_version, ..ObjectMeta::default() },
+        ..Pod::default()
+    };
+    let api = Api::namespaced(context.client.clone(), &key.namespace);
+    let outcome = patch_status(&api, &pod, json!({"nominatedNodeName": node})).await;
     outcome
         .inspect_err(|error| tracing::debug!(pod = %key.name, %error, "cannot nominate a pod"))
         .is_ok()

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use karpenter_types::NodeClaim;
+use operator_runtime::control::get_opt;
 use planner::Role;
 use tokio::time::Instant;
 
@@ -89,7 +90,8 @@ async fn advance(
         return Ok(());
     }
 
-    let Some(own) = api.get_opt(&key.name).await?.filter(|it| Notes::of(it) == entry.details.surge)
+    let Some(own) =
+        get_opt(&api, &key.name).await?.filter(|it| Notes::of(it) == entry.details.surge)
     else {
         return Ok(());
     };
@@ -107,7 +109,7 @@ async fn advance(
         }
         None => format!("its successor was not Ready within {}s", settings.surge.as_secs()),
         Some((Serving { newest: successor, .. }, _)) => {
-            let fresh = api.get_opt(&successor.name).await?;
+            let fresh = get_opt(&api, &successor.name).await?;
             if !fresh.is_some_and(|it| pod::is_ready(&it) && pod::role(&it) == Role::Workload) {
                 return Ok(());
             }

@@ -37,7 +37,6 @@ enum Action {
 impl Drain<'_> {
     /// Does what is due. Returns what the drain is waiting for, or `None` when it is over.
     pub(super) async fn step(&self, context: &Context) -> Result<Option<String>> {
-        let _turn = context.draining.acquire().await;
         let awaited = async |freshness| -> Result<Vec<Pod>> {
             let mut pods = context.pods_on(self.node, freshness).await?;
             pods.retain(|pod| is_drained(pod, context.settings.stuck_pod));
@@ -50,6 +49,19 @@ impl Drain<'_> {
             }
             pods = awaited(Freshness::Exact).await?;
         }
+        let current_tier = pods.iter().map(tier).min().unwrap_or_default();
+        let is_due =
+            |pod: &Pod| action(pod, current_tier, self.deadline, Timestamp::now()) != Action::Wait;
+        let _turn = match context.draining.try_acquire() {
+            // Only a node with pods to send off queues, and it holds none meanwhile.
+            Err(_) if pods.iter().any(is_due) => {
+                drop(pods);
+                let turn = context.draining.acquire().await;
+                pods = awaited(Freshness::Exact).await?;
+                turn.ok()
+            }
+            turn => turn.ok(),
+        };
         let Some(first) = pods.iter().min_by_key(|pod| tier(pod)) else { return Ok(None) };
 
         let now = Timestamp::now();

@@ -17,7 +17,7 @@ use karpenter_types::names::condition::{
 use karpenter_types::names::taint::DISRUPTED;
 use karpenter_types::{GoDuration, NodeClaim};
 use kube::ResourceExt;
-use operator_runtime::control::{Event, OrGone, patch};
+use operator_runtime::control::{self, Event, OrGone, patch};
 use serde_json::json;
 
 use self::drain::Drain;
@@ -99,7 +99,7 @@ pub(crate) async fn reconcile_node(context: &Context, node: Arc<Node>) -> Result
         }
         return Ok(None);
     }
-    let current = context.api::<Node>().get_opt(&node.name_any()).await?;
+    let current = control::get_opt(&context.api::<Node>(), &node.name_any()).await?;
     let Some(node) = current.filter(|current| current.uid() == node.uid()) else { return Ok(None) };
     close(context, &node).await?;
     let drain = Drain { node: &node, started, deadline: None, reason: None };
@@ -192,7 +192,9 @@ async fn close(context: &Context, node: &Node) -> Result<()> {
         patch(&context.api(), node, changes).await?;
     }
     if deleted(node).is_none() {
-        context.api::<Node>().delete(&node.name_any(), &objects::only(node)).await.or_gone()?;
+        control::delete(&context.api::<Node>(), &node.name_any(), &objects::only(node))
+            .await
+            .or_gone()?;
     }
     Ok(())
 }

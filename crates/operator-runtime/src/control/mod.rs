@@ -1,6 +1,7 @@
 //! What every control loop needs from the Kubernetes API: watches, a work queue, conflict-checked
 //! writes and events.
 
+mod calls;
 mod clients;
 mod events;
 mod list;
@@ -9,8 +10,8 @@ mod queue;
 mod raw;
 mod schema;
 mod watch;
-mod write;
 
+pub use calls::{OrGone, delete, get, get_opt, patch, patch_status};
 pub use clients::{Clients, ConnectError};
 pub use events::{Event, Events};
 pub use list::{PAGE_SIZE, list};
@@ -19,4 +20,3 @@ pub use queue::{Queue, Retry, Trigger};
 pub use raw::{Raw, Unreadable};
 pub use schema::check_crd;
 pub use watch::{watch, watch_optional};
-pub use write::{OrGone, patch, patch_status};
