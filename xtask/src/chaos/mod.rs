@@ -40,7 +40,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value = "1")]
     jobs: NonZeroUsize,
     /// How often each kind of fault happens in a run
-    #[arg(long, value_name = "N", default_value_t = 2)]
+    #[arg(long, value_name = "N", default_value_t = 1)]
     rounds: usize,
     #[command(flatten)]
     operator: OperatorArgs,

@@ -37,6 +37,8 @@ pub(crate) struct PlacementGroups {
     /// For each lane and location, the groups in which it has just found no host.
     crowded: Refusals<(LaneKey, SmolStr), Vec<PlacementGroupId>>,
     vacated: Notify,
+    /// When a group was last asked for in vain. It may exist all the same.
+    unanswered: Mutex<Option<Instant>>,
 }
 
 #[derive(Default)]
@@ -98,10 +100,17 @@ impl Group {
     }
 
     fn is_disposable(&self, provider: &HcloudProvider) -> bool {
+        self.taken() == 0 && self.may_be_disposable(provider)
+    }
+
+    /// A server can go without our seeing it, as when its creation fails.
+    fn may_be_disposable(&self, provider: &HcloudProvider) -> bool {
+        let mut members = self.listed.iter().chain(self.added.keys());
         let classes = provider.classes.state();
         let mut named =
             classes.iter().flat_map(|class| &class.spec).flat_map(|it| &it.placement_group_ids);
-        self.taken() == 0
+        self.in_flight == 0
+            && members.all(|id| provider.inventory.get(*id).is_none())
             && self.expects_until.is_none_or(|until| until < Instant::now())
             && provider.owner.standing(&self.labels).may_be_ours()
             && !named.any(|id| class::id(*id) == self.id.0)
@@ -115,6 +124,7 @@ impl PlacementGroups {
             calling: tokio::sync::Mutex::default(),
             crowded: Refusals::new(Duration::ZERO),
             vacated: Notify::new(),
+            unanswered: Mutex::default(),
         }
     }
 
@@ -201,7 +211,7 @@ impl PlacementGroups {
                 Ok(seat)
             }
             Err(error) if may_pass(&error) => {
-                state.listed_at = None;
+                (state.listed_at, *self.unanswered.lock()) = (None, Some(Instant::now()));
                 Err(error)
             }
             Err(error) => Ok(outside(state.refusal.insert(error.to_string()))),
@@ -220,7 +230,9 @@ impl PlacementGroups {
         let merged = listed.into_iter().map(Group::from).map(|mut new| {
             new.listed.retain(|id| !provider.inventory.has_departed(*id));
             let Some(mut old) = known.remove(&new.id) else { return new };
-            old.added.retain(|_, at| at.elapsed() < LISTING_LAG);
+            old.added.retain(|id, at| {
+                at.elapsed() < LISTING_LAG && provider.inventory.get(*id).is_some()
+            });
             Group {
                 added: old.added,
                 in_flight: old.in_flight,
@@ -275,7 +287,13 @@ impl PlacementGroups {
         let mut is_due = true;
         loop {
             sleep(provider.config.group_grace).await;
-            is_due |= self.state.lock().groups.iter().any(|group| group.is_disposable(provider));
+            is_due |=
+                self.state.lock().groups.iter().any(|group| group.may_be_disposable(provider));
+            is_due |= self
+                .unanswered
+                .lock()
+                .take_if(|at| at.elapsed() > provider.config.order_settles)
+                .is_some();
             // The planner's cap rests on the listing of the groups that classes name.
             is_due |=
                 provider.all_classes().iter().any(|it| !it.spec.placement_group_ids.is_empty())
