@@ -20,6 +20,7 @@ use crate::view::View;
 const RESET_AT: &str = "karpenter.hetzner.cloud/reset-at";
 /// On a claim: when repair set out to delete it.
 const GIVEN_UP_AT: &str = "karpenter.hetzner.cloud/given-up-at";
+const MARK_TO_DELETION: Duration = Duration::from_mins(1);
 const IDLE_POLLS: u32 = 10;
 const SELDOM: Duration = Duration::from_mins(15);
 
@@ -42,8 +43,15 @@ pub(crate) fn health(claim: &NodeClaim, node: Option<&Node>) -> Health {
 /// Whether the termination of `claim` is a repair, which nothing holds up. A mark that a restart
 /// has left on a node counts only until that has recovered.
 pub(crate) fn has_given_up(claim: &NodeClaim, node: &Node) -> bool {
-    let marked = annotation(claim, GIVEN_UP_AT).and_then(|text| text.parse::<Timestamp>().ok());
-    matches!(health(claim, Some(node)), Health::Ailing { since, .. } if Some(since) <= marked)
+    let marked = annotation(claim, GIVEN_UP_AT).and_then(|text| text.parse().ok());
+    let (Some(marked), Health::Ailing { since, is_exempt: false, .. }) =
+        (marked, health(claim, Some(node)))
+    else {
+        return false;
+    };
+    // The time also changes when False turns Unknown.
+    since <= marked
+        || deleted(claim).is_some_and(|at| at <= objects::after(marked, MARK_TO_DELETION))
 }
 
 pub(crate) async fn run(context: &Context) {

@@ -150,13 +150,14 @@ async fn calm(stage: &Stage) -> Result<()> {
     workloads::settle(&stage.sandbox).await?;
     let is_ordered = async || {
         workloads::tidy(&stage.sandbox).await?;
-        ensure!(hetzner.servers().iter().any(|it| it.name.starts_with(workloads::LAST)), "none");
-        Ok(())
+        let last = hetzner.servers().into_iter().find(|it| it.name.starts_with(workloads::LAST));
+        last.context("there is none")
     };
-    eventually("the last pod's server is ordered", PATIENCE, is_ordered).await?;
+    let last = eventually("the last pod's server is ordered", PATIENCE, is_ordered).await?;
     hetzner.clear_faults();
     stage.note("the faults have stopped");
     until_at_rest(stage, QUIET, |_| true).await?;
+    ensure!(hetzner.servers().iter().any(|it| it.id == last.id), "{} was not adopted", last.name);
 
     stage.note("the workloads are deleted");
     workloads::delete(&stage.sandbox).await?;

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -20,6 +21,8 @@ const TIMINGS: &str = "replan=1s,empty-grace=1s,min-drain=500ms,poll=200ms,delet
     audit=1s,server-list=2s,class-recheck=5s,sold-out=1s,registration=20s,initialization=30s,\
     start-pause=2s,bar=2s,hold=6s,stuck-pod=2s,disruption=500ms,move-settling=500ms,move-pause=1s,\
     move-patience=20s,canary=1s,rollout=2s,orphan-grace=1s,orphan-window=1s";
+/// The errors with which it may stop.
+const EXCUSES: [&str; 2] = ["error: lost the Lease", "error: cannot read the namespace"];
 const SIGKILL: i32 = 9;
 
 pub(super) struct Replicas<'a> {
@@ -76,9 +79,9 @@ impl<'a> Replicas<'a> {
 
     fn revive(&self) -> Result<()> {
         for operator in self.all.borrow().iter() {
-            // It exits with 1 when it has lost the Lease, or finds no API server at start-up.
-            let is_sound = |status: std::process::ExitStatus| {
-                matches!(status.code(), Some(0 | 1)) || status.signal() == Some(SIGKILL)
+            let is_sound = |status: ExitStatus| match status.code() {
+                Some(1) => EXCUSES.iter().any(|excuse| operator.log_tail().contains(excuse)),
+                _ => status.success() || status.signal() == Some(SIGKILL),
             };
             ensure!(
                 operator.exit_status().is_none_or(is_sound),

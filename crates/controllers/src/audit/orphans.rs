@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use crate::closing::{close_if_empty, set_tainted};
 use crate::context::{Context, Result};
 use crate::index::pod;
-use crate::objects::{claim_provider_id, node_provider_id};
+use crate::objects::{claim_provider_id, name, node_provider_id};
 
 /// In each window, this many orphans are deleted at most, or else a tenth of the fleet.
 const LEAST_ALLOWANCE: u32 = 3;
@@ -47,14 +47,16 @@ impl Orphans {
             let node = node_of(context, machine);
             let is_due = seen.elapsed() >= settings.orphan_grace
                 && self.last_deletion.elapsed() > settings.orphan_window / allowance;
-            let obstacle = match &node {
-                _ if !machine.is_certainly_ours => {
+            let obstacle = match () {
+                () if !machine.is_certainly_ours => {
                     "it may be that of another cluster with this name".into()
                 }
-                _ if !settings.collects_orphans => "ORPHAN_GC_ENABLED is false".into(),
-                Some(node) if is_in_use(context, node) => "it runs pods: drain its Node".into(),
-                _ if !is_due => continue,
-                _ => match delete(context, machine, node.as_deref()).await {
+                () if !settings.collects_orphans => "ORPHAN_GC_ENABLED is false".into(),
+                () if is_in_use(context, node.as_deref().map_or(machine.name.as_str(), name)) => {
+                    "it runs pods: drain its Node".into()
+                }
+                () if !is_due => continue,
+                () => match delete(context, machine, node.as_deref()).await {
                     Ok(true) => {
                         self.last_deletion = Instant::now();
                         continue;
@@ -86,9 +88,9 @@ fn names(machine: &Machine) -> impl Iterator<Item = &str> {
     [&machine.provider_id, &machine.name].into_iter().chain(&machine.claim).map(String::as_str)
 }
 
-fn is_in_use(context: &Context, node: &Node) -> bool {
-    let (index, name) = (context.index.lock(), node.metadata.name.as_deref());
-    index.pods().any(|(_, pod)| pod.node.as_deref() == name && pod.daemon_set.is_none())
+fn is_in_use(context: &Context, node: &str) -> bool {
+    let index = context.index.lock();
+    index.pods().any(|(_, pod)| pod.node.as_deref() == Some(node) && pod.daemon_set.is_none())
 }
 
 fn report(context: &Context, Machine { name, provider_id, .. }: &Machine, why: &str) {

@@ -43,10 +43,8 @@ impl Drain<'_> {
             Ok(pods)
         };
         let mut pods = awaited(Freshness::Cached).await?;
-        if pods.is_empty() {
-            if since(self.started) < context.settings.min_drain {
-                return Ok(Some("waiting for pods that may be on their way".to_owned()));
-            }
+        let is_early = since(self.started) < context.settings.min_drain;
+        if pods.is_empty() && !is_early {
             pods = awaited(Freshness::Exact).await?;
         }
         let current_tier = pods.iter().map(tier).min().unwrap_or_default();
@@ -62,7 +60,9 @@ impl Drain<'_> {
             }
             turn => turn.ok(),
         };
-        let Some(first) = pods.iter().min_by_key(|pod| tier(pod)) else { return Ok(None) };
+        let Some(first) = pods.iter().min_by_key(|pod| tier(pod)) else {
+            return Ok(is_early.then(|| "waiting for pods that may be on their way".to_owned()));
+        };
 
         let now = Timestamp::now();
         let act = |pod| self.carry_out(context, pod, action(pod, tier(first), self.deadline, now));

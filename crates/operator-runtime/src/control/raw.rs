@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::Resource;
 use kube::core::{ApiResource, DynamicObject, DynamicResourceScope, ObjectMeta};
 use serde::de::{
@@ -18,7 +19,7 @@ const MOST_NESTING: usize = 64;
 /// kube's own guard fails on bad metadata, and has all of a watch compiled again for each kind.
 #[derive(Clone, Debug)]
 pub struct Raw {
-    /// Its name, namespace, UID and version.
+    /// Its name, namespace, UID, version and time of deletion.
     metadata: ObjectMeta,
     /// Text takes a tenth of the memory of a tree.
     json: String,
@@ -27,7 +28,7 @@ pub struct Raw {
 /// An object that does not fit its type. The parser's message is not kept, as it may quote a secret.
 #[derive(Clone, Debug)]
 pub struct Unreadable {
-    /// Its name, namespace, UID and version.
+    /// Its name, namespace, UID, version and time of deletion.
     pub metadata: ObjectMeta,
     /// The path of the first field that is wrong.
     pub field: String,
@@ -41,6 +42,7 @@ impl Raw {
             namespace: text("namespace"),
             uid: text("uid"),
             resource_version: text("resourceVersion"),
+            deletion_timestamp: text("deletionTimestamp").and_then(|it| it.parse().ok()).map(Time),
             ..ObjectMeta::default()
         };
         Self { metadata, json: json.to_string() }
