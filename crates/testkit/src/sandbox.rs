@@ -16,7 +16,7 @@ use http::{Method, Request, header};
 use kube::Client;
 use serde_json::Value;
 
-use crate::{ControlPlane, NodeConfig, control_plane::Scope, nodes::Nodes, process::Process, web};
+use crate::{ControlPlane, NodeConfig, nodes::Nodes, process::Process, web};
 
 /// The `CLUSTER_NAME` of every sandbox.
 pub const CLUSTER_NAME: &str = "sandbox";
@@ -30,6 +30,9 @@ pub struct SandboxConfig {
     pub nodes: NodeConfig,
     /// Where logs are written and kept. By default they go when the sandbox does.
     pub log_dir: Option<PathBuf>,
+    /// Whether etcd and the API server outlive the sandbox, and are emptied for the next such one in
+    /// this process. That saves most of a start. It has no effect beside a `log_dir`.
+    pub reuses_api_server: bool,
 }
 
 /// A real control plane with our CRDs, and a simulated Hetzner project whose servers join it.
@@ -47,16 +50,16 @@ pub struct Sandbox {
 impl Sandbox {
     /// Starts all parts but the operator, and waits until manifests can be applied.
     pub async fn start(config: SandboxConfig) -> Result<Self> {
-        let SandboxConfig { simulator, nodes, log_dir } = config;
+        let SandboxConfig { simulator, nodes, log_dir, reuses_api_server } = config;
         let network_server_limit = simulator.network_server_limit;
         let simulator = Arc::new(Simulator::start(simulator).await?);
         if let Some(dir) = &log_dir {
             fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
         }
-        let control_plane = ControlPlane::launch(Scope::Whole, log_dir).await?;
         let mut crds = [karpenter_types::crds(), karpenter_types::gated_crds()].concat();
         crds.push(nodeclass_types::crd());
-        control_plane.install_crds(crds).await?;
+        let reuse = reuses_api_server && log_dir.is_none();
+        let control_plane = ControlPlane::with_crds(crds, log_dir, reuse).await?;
         Ok(Self {
             nodes: Nodes::start(&control_plane.client(), simulator.clone(), nodes),
             simulator,

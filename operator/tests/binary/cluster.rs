@@ -69,7 +69,7 @@ impl Cluster {
         timings: &str,
         env: &[(&str, &str)],
     ) -> Result<Self> {
-        config.simulator.record_exchanges = true;
+        (config.simulator.record_exchanges, config.reuses_api_server) = (true, true);
         let sandbox = Sandbox::start(config).await?;
         let account = release::account(&sandbox).await?;
         if let Some(rights) = release::feature_rights(env).await? {

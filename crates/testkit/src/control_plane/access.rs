@@ -79,7 +79,7 @@ impl ControlPlane {
             .env("PATH", env::join_paths(path)?)
             .env("KUBECONFIG", &self.kubeconfig)
             // Keeps the user's preferences out, and the discovery cache out of the user's home.
-            .env("HOME", self.folder.path())
+            .env("HOME", self.server.folder.path())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -134,6 +134,6 @@ impl ControlPlane {
         let arguments = ["create", "token", "--duration=24h", "--namespace", namespace, name];
         let token = self.kubectl(&arguments).await?;
         let user = format!("system:serviceaccount:{namespace}:{name}");
-        self.credentials.write_kubeconfig(&user, token.trim(), namespace)
+        self.server.credentials.write_kubeconfig(&user, token.trim(), namespace)
     }
 }

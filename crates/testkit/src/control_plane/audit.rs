@@ -1,6 +1,10 @@
 //! The API server's own record of what service accounts have asked of it.
 
-use std::{fs, path::Path};
+use std::{
+    fs::{self, File},
+    io::{self, Seek, SeekFrom},
+    path::Path,
+};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -36,10 +40,16 @@ pub(super) fn write_policy(folder: &Path) -> Result<()> {
     Ok(fs::write(folder.join("audit.json"), policy.to_string())?)
 }
 
+pub(super) fn length(folder: &Path) -> u64 {
+    fs::metadata(folder.join("audit.log")).map_or(0, |log| log.len())
+}
+
 impl ControlPlane {
     /// Every finished request of a service account outside `kube-system`, which holds Kubernetes' own.
     pub fn audited_requests(&self) -> Result<Vec<AuditedRequest>> {
-        let log = fs::read_to_string(self.folder.path().join("audit.log"))?;
+        let mut log = File::open(self.server.folder.path().join("audit.log"))?;
+        log.seek(SeekFrom::Start(self.audited_before))?;
+        let log = io::read_to_string(log)?;
         let read = |line: &str| {
             let entry: Value = serde_json::from_str(line)?;
             let text = |field: &str| entry[field].as_str().unwrap_or_default().to_owned();

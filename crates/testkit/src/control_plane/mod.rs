@@ -1,42 +1,45 @@
 //! etcd and the Kubernetes control plane as plain processes on loopback.
 
 mod access;
+mod api_server;
 mod audit;
 mod credentials;
 mod programs;
+mod reuse;
 mod storage;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::future::select_all;
-use k8s_openapi::api::core::v1::ServiceAccount;
+use k8s_openapi::{
+    api::core::v1::ServiceAccount,
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
 use kube::{Api, Client};
 
+use self::api_server::ApiServer;
 pub use self::audit::AuditedRequest;
-use self::{credentials::Credentials, programs::Launcher};
-use crate::{binaries, guard::TemporaryPath, port::Port, process::Process};
-
-/// Its place among the processes: after etcd, and before the controllers.
-const API_SERVER: usize = 1;
+use crate::process::Process;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Scope {
+enum Scope {
     Whole,
     ApiOnly,
 }
 
 /// A real control plane with RBAC on and no nodes. Dropping it stops it and removes its files.
 pub struct ControlPlane {
-    // Fields drop in this order: the processes must end before their ports and files are given up.
-    processes: Vec<Process>,
-    etcd: Port,
-    _ports: [Port; 2],
-    folder: TemporaryPath,
-    credentials: Credentials,
+    // They end first, so that an API server which is used again hears no more from them.
+    controllers: Vec<Process>,
+    server: Arc<ApiServer>,
+    /// The bytes of the audit log that are an earlier user's.
+    audited_before: u64,
     kubeconfig: PathBuf,
     kubectl: PathBuf,
-    log_dir: PathBuf,
     client: Client,
 }
 
@@ -44,97 +47,86 @@ impl ControlPlane {
     /// Starts etcd, the API server, the controller manager and the scheduler, and waits until pods
     /// can be created in the namespace `default`.
     pub async fn start() -> Result<Self> {
-        Self::launch(Scope::Whole, None).await
+        Self::with_crds(Vec::new(), None, false).await
     }
 
     /// Starts only etcd and the API server, which is enough to test schemas and admission.
     pub async fn start_api_only() -> Result<Self> {
-        Self::launch(Scope::ApiOnly, None).await
+        Self::on(ApiServer::start(Scope::ApiOnly, None).await?.into()).await
     }
 
-    pub(crate) async fn launch(scope: Scope, log_dir: Option<PathBuf>) -> Result<Self> {
-        let needed =
-            if scope == Scope::Whole { binaries::CONTROL_PLANE } else { binaries::API_ONLY };
-        let binaries = tokio::task::spawn_blocking(|| binaries::locate(needed)).await??;
-        let folder = TemporaryPath::folder()?;
-        let root = folder.path().to_owned();
-        let log_dir = log_dir.unwrap_or_else(|| root.clone());
-        let launcher = Launcher { binaries: &binaries, folder: &root, log_dir: &log_dir };
-        let [api, etcd, etcd_peer] = [Port::reserve()?, Port::reserve()?, Port::reserve()?];
-        let credentials = Credentials::generate(&root, &format!("https://127.0.0.1:{api}"))?;
-        audit::write_policy(&root)?;
-        let kubeconfig = credentials.kubeconfig(credentials::ADMIN);
-
-        let mut cluster = Self {
-            client: Self::client_from(&kubeconfig).await?,
-            processes: vec![
-                launcher.etcd(&etcd, &etcd_peer)?,
-                launcher.api_server(&api, &etcd, scope)?,
-            ],
-            etcd,
-            _ports: [api, etcd_peer],
-            folder,
-            credentials,
-            kubeconfig,
-            kubectl: binaries.join("kubectl"),
-            log_dir: log_dir.clone(),
+    /// All who ask for `reuse` must bring the same `crds`.
+    pub(crate) async fn with_crds(
+        crds: Vec<CustomResourceDefinition>,
+        log_dir: Option<PathBuf>,
+        reuse: bool,
+    ) -> Result<Self> {
+        let used = if reuse { reuse::take().await? } else { None };
+        let mut cluster = if let Some(server) = used {
+            Self::on(server).await?
+        } else {
+            let cluster = Self::on(ApiServer::start(Scope::Whole, log_dir).await?.into()).await?;
+            cluster.install_crds(crds).await?;
+            if reuse {
+                reuse::keep(&cluster.server).await?;
+            }
+            cluster
         };
-        cluster.wait_for_api_server().await?;
-        if scope == Scope::Whole {
-            cluster.processes.push(launcher.scheduler(&cluster.credentials)?);
-            cluster.processes.push(launcher.controller_manager(&cluster.credentials)?);
-            cluster.wait_for_default_account().await?;
-        }
+        let (launcher, credentials) = (cluster.server.launcher(), &cluster.server.credentials);
+        cluster.controllers =
+            vec![launcher.controller_manager(credentials)?, launcher.scheduler(credentials)?];
+        cluster.wait_for_default_account().await?;
         Ok(cluster)
+    }
+
+    async fn on(server: Arc<ApiServer>) -> Result<Self> {
+        let kubeconfig = server.credentials.kubeconfig(credentials::ADMIN);
+        Ok(Self {
+            controllers: Vec::new(),
+            audited_before: audit::length(server.folder.path()),
+            client: Self::client_from(&kubeconfig).await?,
+            kubeconfig,
+            kubectl: server.binaries.join("kubectl"),
+            server,
+        })
     }
 
     /// Resolves when one of the programs stops, with an error that shows the end of its log.
     pub async fn failure(&self) -> anyhow::Error {
-        select_all(self.processes.iter().map(|process| Box::pin(process.failure()))).await.0
+        let all = [&self.server.etcd, &self.server.process].into_iter().chain(&self.controllers);
+        select_all(all.map(|process| Box::pin(process.failure()))).await.0
     }
 
     /// Kills the API server, and returns when another is ready.
     pub async fn restart_api_server(&self) -> Result<()> {
-        let api_server = &self.processes[API_SERVER];
-        api_server.restart()?;
-        api_server
-            .wait_until("the API server is ready again", async || self.check_ready().await)
+        self.server.process.restart()?;
+        self.server.wait_until_ready().await
+    }
+
+    /// Puts the JSON of each object into etcd, under its path below `/registry`, such as
+    /// `pods/default/web`. Nothing checks it, and it is many times faster than the API.
+    pub async fn store(&self, objects: impl IntoIterator<Item = (String, String)>) -> Result<()> {
+        self.server
+            .storage
+            .write(objects.into_iter().map(|(path, object)| (path, Some(object))))
             .await
     }
 
     pub(crate) fn stop_controllers(&self) {
-        self.processes[API_SERVER + 1..].iter().for_each(Process::kill);
+        self.controllers.iter().for_each(Process::kill);
     }
 
     pub(crate) fn log_dir(&self) -> &Path {
-        &self.log_dir
-    }
-
-    async fn wait_for_api_server(&self) -> Result<()> {
-        self.wait_until("the API server is ready", async || self.check_ready().await).await
-    }
-
-    async fn check_ready(&self) -> Result<()> {
-        self.client.request_text(http::Request::get("/readyz").body(Vec::new())?).await?;
-        Ok(())
+        &self.server.log_dir
     }
 
     /// Admission refuses every pod until the controller manager has made this account.
     async fn wait_for_default_account(&self) -> Result<()> {
         let accounts = Api::<ServiceAccount>::namespaced(self.client(), "default");
-        self.wait_until("the default service account exists", async || {
-            accounts.get("default").await?;
-            Ok(())
-        })
-        .await
-    }
-
-    /// Waits for the program that was started last, unless any of them stops.
-    async fn wait_until(&self, state: &str, check: impl AsyncFnMut() -> Result<()>) -> Result<()> {
-        let newest = self.processes.last().context("no program was started")?;
+        let exists = async || Ok(accounts.get("default").await.map(drop)?);
         tokio::select! {
             error = self.failure() => Err(error),
-            outcome = newest.wait_until(state, check) => outcome,
+            outcome = self.controllers[0].wait_until("the default service account exists", exists) => outcome,
         }
     }
 }
