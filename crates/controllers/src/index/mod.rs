@@ -32,7 +32,8 @@ pub(crate) struct Key {
 }
 
 pub(crate) struct Index {
-    pods: Table<PodEntry>,
+    /// Shared, so that a snapshot copies none of them.
+    pods: Table<Arc<PodEntry>>,
     /// Each with the time of its creation.
     daemon_sets: Table<(planner::Pod, Timestamp)>,
     shapes: Interner<PodShape>,
@@ -99,25 +100,27 @@ impl Index {
         let is_relist = matches!(event, Event::InitDone);
         if is_relist && self.pods.is_complete {
             let moved = self.pods.unmatched(|a, b| a.uid == b.uid && a.occupied() == b.occupied());
-            let nodes = moved.filter_map(PodEntry::occupied);
+            let nodes = moved.filter_map(|pod| pod.occupied());
             self.last_pod_event.extend(nodes.map(|node| (node.clone(), Timestamp::now())));
         }
         if is_relist && !self.pods.is_complete {
             self.complete_since = Timestamp::now();
         }
         let (old, new) = self.pods.apply(event, |pod| {
-            PodEntry::new(pod, &mut self.shapes, &mut self.labels, &mut self.details)
+            PodEntry::new(pod, &mut self.shapes, &mut self.labels, &mut self.details).map(Arc::new)
         });
 
-        let occupied = [&old, &new].map(|entry| entry.as_ref().and_then(PodEntry::occupied));
+        let occupied = [&old, &new].map(|entry| entry.as_deref().and_then(PodEntry::occupied));
         let changed = occupied.into_iter().flatten().filter(|_| occupied[0] != occupied[1]);
         self.last_pod_event.extend(changed.map(|node| (node.clone(), Timestamp::now())));
 
         if [&old, &new].into_iter().flatten().any(|pod| pod.waiting.is_some()) {
             self.last_attempt = Instant::now();
         }
-        let waiting = |entry: Option<PodEntry>| {
-            entry.filter(|pod| pod.node.is_none() && pod.role == Role::Workload).map(|pod| pod.uid)
+        let waiting = |entry: Option<Arc<PodEntry>>| {
+            entry
+                .filter(|pod| pod.node.is_none() && pod.role == Role::Workload)
+                .map(|pod| Arc::clone(&pod.uid))
         };
         let (old, new) = (waiting(old), waiting(new));
         is_relist || new != old
@@ -137,10 +140,14 @@ impl Index {
     }
 
     pub(crate) fn pod(&self, key: &Key) -> Option<&PodEntry> {
-        self.pods.entries.get(key)
+        self.pods.entries.get(key).map(Arc::as_ref)
     }
 
     pub(crate) fn pods(&self) -> impl Iterator<Item = (&Key, &PodEntry)> {
+        self.shared_pods().map(|(key, pod)| (key, &**pod))
+    }
+
+    pub(crate) fn shared_pods(&self) -> impl Iterator<Item = (&Key, &Arc<PodEntry>)> {
         self.pods.entries.iter()
     }
 

@@ -31,27 +31,36 @@ pub(crate) async fn reconcile(context: &Context, seen: Arc<NodeClaim>) -> Result
     if is_settled && life != Some(Duration::ZERO) && !context.nodes_of(&seen).is_empty() {
         return Ok(life);
     }
+    Box::pin(advance(context, &seen, life)).await
+}
+
+/// Each phase is boxed, as every claim of a batch is in one at the same time.
+async fn advance(
+    context: &Context,
+    seen: &NodeClaim,
+    life: Option<Duration>,
+) -> Result<Option<Duration>> {
     // The cache may not show our own last write yet.
     let current = control::get_opt(&context.api::<NodeClaim>(), &seen.name_any()).await?;
     let Some(mut claim) = current.filter(|claim| context.is_ours(claim)) else { return Ok(None) };
     if deleted(&claim).is_some() {
-        return termination::terminate(context, claim).await;
+        return Box::pin(termination::terminate(context, claim)).await;
     }
     if !has_finalizer(&claim) {
         claim = patch(&context.api(), &claim, finalizer_patch(&claim, true)).await?;
     }
-    if life == Some(Duration::ZERO) && expiry::expire(context, &claim).await? {
+    if life == Some(Duration::ZERO) && Box::pin(expiry::expire(context, &claim)).await? {
         return Ok(None);
     }
     let life = life.map(|left| if left.is_zero() { context.settings.audit } else { left });
 
     if reached(&claim, LAUNCHED).is_none()
-        && let Step::Break(again) = launch::run(context, &mut claim).await?
+        && let Step::Break(again) = Box::pin(launch::run(context, &mut claim)).await?
     {
         return Ok(again);
     }
     if reached(&claim, REGISTERED).is_none()
-        && let Step::Break(again) = registration::run(context, &mut claim).await?
+        && let Step::Break(again) = Box::pin(registration::run(context, &mut claim)).await?
     {
         return Ok(again);
     }
@@ -62,7 +71,7 @@ pub(crate) async fn reconcile(context: &Context, seen: Arc<NodeClaim>) -> Result
         return give_up(context, &claim, "garbage_collected", event).await.map(|()| None);
     };
     if reached(&claim, INITIALIZED).is_none() {
-        let again = initialization::run(context, &mut claim, &node).await?;
+        let again = Box::pin(initialization::run(context, &mut claim, &node)).await?;
         return Ok(again.into_iter().chain(life).min());
     }
     Ok(life)

@@ -74,7 +74,8 @@ fn nominees<'a>(
         };
         // kube-scheduler counts a node's nominees against each other's skew, and would refuse them all.
         let mut spread = HashMap::new();
-        for (key, pod) in fit.pods.iter().map(|pods| &view.pending[pods.group]) {
+        for pods in &fit.pods {
+            let (key, pod) = (&view.pending[pods.group].0, &view.snapshot.pending[pods.group].pod);
             let is_allowed = pod.shape.zonal_skew().is_none_or(|skew| {
                 let nominees = spread.entry(&pod.shape.spreads).or_insert(0);
                 *nominees += 1;

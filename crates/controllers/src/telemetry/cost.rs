@@ -19,11 +19,11 @@ const IDLE_TURNS: u32 = 40;
 pub(crate) async fn review_costs(context: &Context) {
     let (mut reviewed, mut idle_turns) = (None, 0);
     let mut review = async || {
-        let (began, view) = (Instant::now(), View::for_moving(context).await);
-        let outline = Some(view.snapshot.outline());
+        let (began, snapshot) = (Instant::now(), View::for_moving(context).await.snapshot);
+        let outline = Some(snapshot.outline());
         idle_turns += 1;
         if outline != reviewed || idle_turns >= IDLE_TURNS {
-            let review = view::decide(&view.snapshot, CostReview::new).await;
+            let review = view::decide(&snapshot, CostReview::new).await;
             (context.readings.lock().cost, reviewed, idle_turns) = (Some(review), outline, 0);
         }
         began.elapsed()

@@ -34,7 +34,7 @@ pub(crate) struct View {
     pub pools: Vec<Arc<NodePool>>,
     pub members: Vec<Member>,
     /// Some of these are still bound to a node that is going.
-    pub pending: Vec<(Key, PodEntry)>,
+    pub pending: Vec<(Key, Arc<PodEntry>)>,
     /// The price of each server that the cluster's limits count, with those bought since.
     pub taken: Mutex<Vec<HourlyPrice>>,
 }

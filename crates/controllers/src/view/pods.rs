@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -27,7 +28,7 @@ pub(super) fn add(
     members: &[Member],
     nodes: &mut [planner::Node],
     assessor: Option<&Assessor>,
-) -> (Vec<(Key, PodEntry)>, Vec<PodGroup>) {
+) -> (Vec<(Key, Arc<PodEntry>)>, Vec<PodGroup>) {
     let positions: HashMap<&str, usize> = (members.iter().enumerate())
         .filter_map(|(position, member)| {
             Some((member.node.as_ref()?.metadata.name.as_deref()?, position))
@@ -41,7 +42,7 @@ pub(super) fn add(
     let (mut waiting, mut mounted, now) = (Vec::new(), BTreeSet::new(), Timestamp::now());
     let budgets = LazyCell::new(|| context.lookups.pod_budgets());
     let mut spreader = Spreader::new(&context.settings.features.default_spreads, extras);
-    for (key, pod) in index.pods() {
+    for (key, pod) in index.shared_pods() {
         let Some(name) = &pod.node else {
             waiting.extend((pod.role == Role::Workload).then_some((key, pod)));
             if let Some(&position) = pod.shut_out_of().and_then(|name| positions.get(name.as_str()))
@@ -106,7 +107,7 @@ pub(super) fn add(
             architecture: displaced.get(key).cloned().flatten(),
             count: 1,
         };
-        ((key.clone(), PodEntry { shape: group.pod.shape.clone(), ..pod.clone() }), group)
+        ((key.clone(), Arc::clone(pod)), group)
     });
     planned.unzip()
 }

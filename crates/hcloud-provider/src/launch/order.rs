@@ -67,6 +67,8 @@ impl Launch<'_> {
         let prices = provider.prices().await?;
         let offerings = provider.offerings_of(self.class, &prices)?;
         let allowed = provider.vocabulary().choices(self.claim, &offerings).map_err(failed)?;
+        // They are some 100 kB, and hundreds of launches may wait at once.
+        drop(offerings);
         let choice = |offering: &Arc<Offering>| {
             let size = prices.server_type(&offering.instance_type)?;
             Some(Choice {

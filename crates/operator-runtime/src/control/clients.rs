@@ -13,7 +13,7 @@ const CALL_TIMEOUT: Duration = Duration::from_mins(1);
 /// Longer than a watch lasts. Without it, a list whose server has died would be awaited for ever.
 const WATCH_TIMEOUT: Duration = Duration::from_mins(6);
 /// Each call in flight needs a connection of its own, with its buffers.
-const CONCURRENT_CALLS: usize = 32;
+const CONCURRENT_CALLS: usize = 24;
 
 /// Two clients for one cluster, since watches and calls need opposite timeouts.
 #[derive(Clone)]

@@ -11,9 +11,9 @@ use super::pods::PODS_A_NODE;
 use super::rig::{PATIENCE, Rig};
 use crate::bench::header;
 
-const LASTING_NODES: u32 = 20;
+const LASTING_NODES: u32 = 10;
 /// Each wave is a new set of workloads on new nodes, and takes the place of the one before.
-const WAVE_NODES: u32 = 5;
+const WAVE_NODES: u32 = 2;
 const WAVE_EVERY: Duration = Duration::from_secs(20);
 const WAVES_A_SAMPLE: u32 = 12;
 const SAMPLES: u32 = 5;
