@@ -76,8 +76,8 @@ args: []
 
 resources:
   requests:
-    cpu: 100m
-    memory: 128Mi
+    cpu: 25m
+    memory: 64Mi
   # None for the CPU, as planning comes in bursts.
   limits:
     memory: 512Mi

@@ -120,10 +120,13 @@ impl JoinTokens {
         Ok(())
     }
 
-    /// Like [`revoke`](Self::revoke), for a claim that stays.
+    /// Like [`revoke`](Self::revoke), for a claim that stays. After a failure only the stored claim
+    /// keeps the note, for the next try, as this copy is about to be passed on to its Node.
     pub(crate) async fn retire(&self, claim: &mut NodeClaim) -> Result<(), Error> {
         if claim.annotations().contains_key(JOIN_TOKENS) {
-            self.revoke(claim).await?;
+            let revoked = self.revoke(claim).await;
+            claim.annotations_mut().remove(JOIN_TOKENS);
+            revoked?;
             let changes = Patch::Merge(json!({"metadata": {"annotations": {JOIN_TOKENS: null}}}));
             *claim =
                 self.claims.patch(&claim.name_any(), &PatchParams::default(), &changes).await?;
@@ -257,7 +260,12 @@ mod tests {
         let claim =
             json!({"metadata": metadata, "spec": {"nodeClassRef": class, "requirements": []}});
         let tokens = JoinTokens::new(&kube, &Config::new("test".parse().unwrap()));
-        tokens.revoke(&serde_json::from_value(claim).unwrap()).await.unwrap();
+        tokens.revoke(&serde_json::from_value(claim.clone()).unwrap()).await.unwrap();
         assert_eq!(*deleted.lock(), ["100000", "200000", "oldone"]);
+
+        // The stand-in cannot answer the claim's patch.
+        let mut claim: NodeClaim = serde_json::from_value(claim).unwrap();
+        assert!(tokens.retire(&mut claim).await.is_err());
+        assert!(claim.annotations().is_empty());
     }
 }

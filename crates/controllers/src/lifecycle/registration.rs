@@ -55,8 +55,6 @@ pub(super) async fn run(context: &Context, claim: &mut NodeClaim) -> Result<Step
 }
 
 async fn register(context: &Context, claim: &mut NodeClaim, node: &Node) -> Result<()> {
-    // First, so that the Node inherits no note of them.
-    revoke_credentials(context, claim).await;
     let mut corrected = labels(claim.labels());
     context.provider.correct_labels(&mut corrected, &labels(node.labels()));
     let corrected: BTreeMap<_, _> =
@@ -65,6 +63,8 @@ async fn register(context: &Context, claim: &mut NodeClaim, node: &Node) -> Resu
         *claim = patch(&context.api(), claim, json!({"metadata": {"labels": corrected}})).await?;
     }
 
+    // Just before the Node gets the claim's annotations, so that it inherits no note of them.
+    revoke_credentials(context, claim).await;
     // Done only once: a startup taint that has been lifted since must not come back.
     if label(node, keys::REGISTERED) != Some("true") || !objects::has_finalizer(node) {
         let hold = steering::hold_for(context, claim, node);
