@@ -76,8 +76,8 @@ args: []
 
 resources:
   requests:
-    cpu: 25m
-    memory: 64Mi
+    cpu: 100m
+    memory: 128Mi
   # None for the CPU, as planning comes in bursts.
   limits:
     memory: 512Mi
