@@ -53,6 +53,21 @@ where
     typed(call(api, request).await?)
 }
 
+/// Creates `object`, or with `is_dry_run` only has it checked. A field that the API server does not
+/// know is an error, where it would otherwise be dropped.
+pub async fn create_strictly<K: Resource + Clone>(
+    api: &Api<K>,
+    object: &Value,
+    is_dry_run: bool,
+) -> kube::Result<Raw> {
+    let dry_run = if is_dry_run { "&dryRun=All" } else { "" };
+    let request =
+        http::Request::post(format!("{}?fieldValidation=Strict{dry_run}", api.resource_url()))
+            .header(http::header::CONTENT_TYPE, "application/json")
+            .body(object.to_string().into_bytes());
+    call(api, |_| request.map_err(request::Error::BuildRequest)).await
+}
+
 /// Deletes the object `name`, or starts to.
 pub async fn delete<K: Resource + Clone>(
     api: &Api<K>,
@@ -99,4 +114,16 @@ impl<T> OrGone for kube::Result<T> {
             other => other.map(drop),
         }
     }
+}
+
+/// The API server's own words, or else the root of the matter.
+pub fn describe(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => return status.message.clone(),
+        // It would quote what a credential plugin has printed.
+        kube::Error::Auth(_) => return "its credentials do not work: try kubectl".to_owned(),
+        _ => {}
+    }
+    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |it| it.source());
+    format!("no answer from the API server: {}", causes.last().unwrap_or(error))
 }

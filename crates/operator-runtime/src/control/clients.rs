@@ -1,7 +1,8 @@
+use std::path::Path;
 use std::time::Duration;
 
 use kube::client::{Body, ClientBuilder};
-use kube::config::InferConfigError;
+use kube::config::{InferConfigError, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use tower::filter::FilterLayer;
 use tower::limit::ConcurrencyLimitLayer;
@@ -31,6 +32,9 @@ pub enum ConnectError {
     /// Neither a kubeconfig nor a service account was found.
     #[error("found no cluster: set KUBECONFIG, or run inside one with a service account")]
     NoConfig(#[source] Box<InferConfigError>),
+    /// A file that was named is no kubeconfig with a current context.
+    #[error("cannot use the kubeconfig: {0}")]
+    Kubeconfig(String),
     /// What was found cannot be used.
     #[error("cannot use the cluster's credentials")]
     Unusable(#[from] kube::Error),
@@ -50,8 +54,35 @@ impl Clients {
         user_agent: &'static str,
         leadership: Leadership,
     ) -> Result<Self, ConnectError> {
-        let mut config =
-            Config::infer().await.map_err(|error| ConnectError::NoConfig(error.into()))?;
+        let config = Config::infer().await.map_err(|error| ConnectError::NoConfig(error.into()))?;
+        Self::new(config, user_agent, leadership)
+    }
+
+    /// Uses the current context of the kubeconfig at `path`.
+    pub async fn from_file(
+        path: &Path,
+        user_agent: &'static str,
+        leadership: Leadership,
+    ) -> Result<Self, ConnectError> {
+        let read = async {
+            let options = KubeConfigOptions::default();
+            Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await
+        };
+        let config = read.await.map_err(|error| {
+            ConnectError::Kubeconfig(match error {
+                // The parser would quote the lines around a token.
+                KubeconfigError::Parse(_) => format!("{} is malformed", path.display()),
+                other => other.to_string(),
+            })
+        })?;
+        Self::new(config, user_agent, leadership)
+    }
+
+    fn new(
+        mut config: Config,
+        user_agent: &'static str,
+        leadership: Leadership,
+    ) -> Result<Self, ConnectError> {
         config.headers.push((http::header::USER_AGENT, http::HeaderValue::from_static(user_agent)));
         config.default_retry = false;
         // Or the time for which a connection has been idle would count against its next request.

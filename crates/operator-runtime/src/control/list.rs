@@ -15,18 +15,27 @@ pub const PAGE_SIZE: u32 = 100;
 /// list by field comes in one piece, as only then is it cheap for the API server.
 pub async fn list<K, T>(
     client: &Client,
-    mut params: ListParams,
+    params: ListParams,
     mut keep: impl FnMut(Result<K, Box<Unreadable>>) -> Option<T>,
 ) -> kube::Result<Vec<T>>
 where
     K: Resource<DynamicType = ()> + DeserializeOwned,
 {
-    let (api, mut kept) =
-        (Api::all_with(client.clone(), &ApiResource::erase::<K>(&())), Vec::new());
+    let api = Api::all_with(client.clone(), &ApiResource::erase::<K>(&()));
+    list_raw(&api, params, |object| keep(object.read())).await
+}
+
+/// The same for a kind or a namespace that is chosen at run time.
+pub async fn list_raw<T>(
+    api: &Api<Raw>,
+    mut params: ListParams,
+    mut keep: impl FnMut(Raw) -> Option<T>,
+) -> kube::Result<Vec<T>> {
+    let mut kept = Vec::new();
     params.limit = params.field_selector.is_none().then_some(PAGE_SIZE);
     loop {
-        let page = page(&api, &params).await?;
-        kept.extend(page.items.into_iter().map(Raw::read).filter_map(&mut keep));
+        let page = page(api, &params).await?;
+        kept.extend(page.items.into_iter().filter_map(&mut keep));
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if params.continue_token.is_none() {
             return Ok(kept);

@@ -10,7 +10,7 @@ use kube::runtime::watcher::Event;
 use kube::{Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 
-use super::watch::{Absence, follow};
+use super::watch::{Absence, Scope, follow};
 use crate::Gate;
 
 /// Keeps a copy of every object of a kind.
@@ -18,6 +18,7 @@ pub struct Mirror<K: Resource<DynamicType = ()> + Clone + 'static> {
     writer: Writer<K>,
     listed: Gate,
     trim: fn(&mut K),
+    scope: Scope,
 }
 
 impl<K> Mirror<K>
@@ -27,7 +28,12 @@ where
 {
     /// A mirror that opens `listed` once it is complete, and keeps what `trim` leaves of an object.
     pub fn new(listed: Gate, trim: fn(&mut K)) -> Self {
-        Self { writer: Writer::new(()), listed, trim }
+        Self { writer: Writer::new(()), listed, trim, scope: Scope::default() }
+    }
+
+    /// Keeps only the objects in `scope`. One that leaves it counts as deleted.
+    pub fn within(self, scope: Scope) -> Self {
+        Self { scope, ..self }
     }
 
     /// The copies.
@@ -50,7 +56,7 @@ where
             Some(K::clone(&*copies.get(&key)?))
         };
         let resource = ApiResource::erase::<K>(&());
-        let mut events = pin!(follow(client, resource, Absence::Awaited, last_known));
+        let mut events = pin!(follow(client, resource, self.scope, Absence::Awaited, last_known));
         while let Some(mut event) = events.next().await {
             let touched = match &mut event {
                 Event::Apply(object) | Event::Delete(object) => {

@@ -11,12 +11,12 @@ mod raw;
 mod schema;
 mod watch;
 
-pub use calls::{OrGone, delete, get, get_opt, patch, patch_status};
+pub use calls::{OrGone, create_strictly, delete, describe, get, get_opt, patch, patch_status};
 pub use clients::{Clients, ConnectError};
 pub use events::{Event, Events};
-pub use list::{PAGE_SIZE, list};
+pub use list::{PAGE_SIZE, list, list_raw};
 pub use mirror::Mirror;
 pub use queue::{Queue, Retry, Trigger};
 pub use raw::{Raw, Unreadable};
 pub use schema::check_crd;
-pub use watch::{watch, watch_optional};
+pub use watch::{Scope, watch, watch_optional};

@@ -14,16 +14,19 @@ use crate::Backoff;
 /// Time for a watch to deliver the write that won.
 const AFTER_CONFLICT: Duration = Duration::from_millis(200);
 
-/// The cluster-scoped objects of one kind that need a look.
+/// A namespace, unless the kind has none, and a name.
+type Key = (Option<String>, String);
+
+/// The objects of one kind that need a look.
 pub struct Queue {
-    names: mpsc::UnboundedReceiver<String>,
+    names: mpsc::UnboundedReceiver<Key>,
     trigger: Trigger,
 }
 
 /// Puts objects on a [`Queue`].
 #[derive(Clone, Debug)]
 pub struct Trigger {
-    names: mpsc::UnboundedSender<String>,
+    names: mpsc::UnboundedSender<Key>,
     is_running: Arc<AtomicBool>,
 }
 
@@ -39,12 +42,17 @@ pub struct Retry {
 }
 
 impl Trigger {
-    /// Asks for a look at the object `name`, soon.
+    /// Asks for a look at the cluster-scoped object `name`, soon.
     pub fn push(&self, name: &str) {
+        self.push_in(None, name);
+    }
+
+    /// The same for an object that may have a namespace.
+    pub fn push_in(&self, namespace: Option<String>, name: &str) {
         // Names would pile up on a standby.
         if self.is_running.load(Ordering::SeqCst) {
             // The queue ends only at shutdown.
-            _ = self.names.unbounded_send(name.to_owned());
+            _ = self.names.unbounded_send((namespace, name.to_owned()));
         }
     }
 }
@@ -66,26 +74,33 @@ impl Queue {
         E: std::error::Error + 'static,
     {
         self.trigger.is_running.store(true, Ordering::SeqCst);
-        store.state().iter().for_each(|object| self.trigger.push(&object.name_any()));
+        store
+            .state()
+            .iter()
+            .for_each(|object| self.trigger.push_in(object.namespace(), &object.name_any()));
         let backoff = &Backoff::new(retry.first, retry.longest);
         let attempt = |object: Arc<K>, _| {
-            let name = object.name_any();
+            let key = (object.namespace(), object.name_any());
             let outcome = reconcile(object).map(move |outcome| match outcome {
                 Ok(again) => {
-                    backoff.succeeded(&name);
+                    backoff.succeeded(&key);
                     again
                 }
                 Err(error) if is_conflict(&error) => Some(AFTER_CONFLICT),
                 Err(error) => {
-                    tracing::error!(kind = %K::kind(&()), name, %error, "will try again");
-                    Some(backoff.failed(&name))
+                    tracing::error!(kind = %K::kind(&()), namespace = key.0, name = key.1, %error, "will try again");
+                    Some(backoff.failed(&key))
                 }
             });
             let action =
                 |again: Option<_>| again.map_or_else(Action::await_change, Action::requeue);
             Box::pin(outcome.map(action).map(Ok::<_, Infallible>))
         };
-        let requests = self.names.map(|name| Ok::<_, Infallible>(ObjectRef::<K>::new(&name)));
+        let requests = self.names.map(|(namespace, name)| {
+            let mut request = ObjectRef::<K>::new(&name);
+            request.namespace = namespace;
+            Ok::<_, Infallible>(request)
+        });
         let config = Config::default().debounce(retry.debounce);
         let never = |_, error: &Infallible, _| match *error {};
         let results = kube::runtime::applier(attempt, never, Arc::new(()), store, requests, config);

@@ -16,6 +16,15 @@ const FIRST_PAUSE: Duration = Duration::from_millis(500);
 /// Also how much older than an outage the objects can be when it ends.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
+/// Which objects of a kind to follow. The default is all.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// Only those of this namespace, which needs no right beyond it.
+    pub namespace: Option<String>,
+    /// Only those that meet this label selector.
+    pub labels: Option<String>,
+}
+
 /// What it means that the cluster does not know a kind.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Absence {
@@ -29,7 +38,7 @@ pub fn watch<K>(client: Client) -> impl Stream<Item = Event<K>> + Send
 where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    follow(client, ApiResource::erase::<K>(&()), Absence::Awaited, bare)
+    follow(client, ApiResource::erase::<K>(&()), Scope::default(), Absence::Awaited, bare)
 }
 
 /// The same for a kind that is chosen at run time. While the cluster does not know it, it counts
@@ -38,7 +47,7 @@ pub fn watch_optional(
     client: Client,
     resource: &ApiResource,
 ) -> impl Stream<Item = Event<DynamicObject>> + Send + use<> {
-    follow(client, resource.clone(), Absence::NoObjects, bare)
+    follow(client, resource.clone(), Scope::default(), Absence::NoObjects, bare)
 }
 
 fn bare<K: DeserializeOwned>(metadata: &ObjectMeta) -> Option<K> {
@@ -49,10 +58,15 @@ fn bare<K: DeserializeOwned>(metadata: &ObjectMeta) -> Option<K> {
 pub(super) fn follow<K: DeserializeOwned + Send>(
     client: Client,
     resource: ApiResource,
+    Scope { namespace, labels }: Scope,
     absence: Absence,
     stand_in: impl Fn(&ObjectMeta) -> Option<K> + Send,
 ) -> impl Stream<Item = Event<K>> + Send {
-    let events = retried(Api::all_with(client, &resource), resource.kind.clone(), absence);
+    let api = match namespace {
+        Some(namespace) => Api::namespaced_with(client, &namespace, &resource),
+        None => Api::all_with(client, &resource),
+    };
+    let events = retried(api, labels, resource.kind.clone(), absence);
     events.filter_map(move |event| {
         let read = |object: Raw| object.read().map_err(|it| report(&resource.kind, &it)).ok();
         std::future::ready(match event {
@@ -75,8 +89,14 @@ fn report(
 }
 
 /// kube's back-off takes the start of a list for a success, and so never grows while lists fail.
-fn retried(api: Api<Raw>, kind: String, absence: Absence) -> BoxStream<'static, Event<Raw>> {
-    let config = watcher::Config::default().page_size(PAGE_SIZE);
+fn retried(
+    api: Api<Raw>,
+    label_selector: Option<String>,
+    kind: String,
+    absence: Absence,
+) -> BoxStream<'static, Event<Raw>> {
+    let config =
+        watcher::Config { label_selector, ..watcher::Config::default() }.page_size(PAGE_SIZE);
     let start = move || watcher::watcher(api.clone(), config.clone()).boxed();
     let state = (start(), start, kind, Pace { pause: FIRST_PAUSE, not_before: Instant::now() });
     let next = stream::unfold(state, move |(mut events, start, kind, mut pace)| async move {
