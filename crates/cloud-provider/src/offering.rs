@@ -5,7 +5,9 @@ use std::iter::Sum;
 use std::ops::Add;
 use std::str::FromStr;
 
-use scheduling_requirements::{Labels, Resources, SmolStr};
+use scheduling_requirements::{Labels, Resources, SmolStr, Taint};
+
+use crate::convert;
 
 const NANOS_PER_UNIT: f64 = 1e9;
 
@@ -85,6 +87,8 @@ pub struct Offering {
     pub location: SmolStr,
     /// The labels that its Node will end up with, whoever writes them, older spellings included.
     pub labels: Labels,
+    /// The taints that its Node brings along.
+    pub taints: Vec<Taint>,
     /// What the machine has.
     pub capacity: Resources,
     /// What pods may use of that.
@@ -112,6 +116,12 @@ impl Offering {
     /// What the cloud charges for it.
     pub fn billed(&self) -> HourlyPrice {
         self.list_price.unwrap_or(self.price)
+    }
+
+    /// Whether a pool or claim with these taints and startup taints expects all that it brings along.
+    pub fn suits(&self, expected: [&[karpenter_types::Taint]; 2]) -> bool {
+        let expected = || expected.into_iter().flatten().map(convert::taint);
+        self.taints.iter().all(|own| expected().any(|taint| taint == *own))
     }
 
     /// Whether it is worth an order.

@@ -25,8 +25,14 @@ pub trait CloudProvider: Send + Sync {
     /// asked about its kind and vocabulary, and shown Nodes.
     async fn until_caught_up(&self) {}
 
-    /// Its label keys and zone names.
-    fn vocabulary(&self) -> &Vocabulary;
+    /// Its label keys and zone names, which may change with its node classes.
+    fn vocabulary(&self) -> Arc<Vocabulary>;
+
+    /// Why it can neither launch nor delete at present. All its pools are then paused, so that no
+    /// node is drained in vain.
+    fn pause(&self) -> Option<ProviderError> {
+        None
+    }
 
     /// How it charges, unless it is by the second.
     fn tariff(&self) -> Option<Tariff>;

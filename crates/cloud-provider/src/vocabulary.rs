@@ -80,6 +80,7 @@ impl Vocabulary {
 
         let mut choices = offerings.to_vec();
         choices.retain(|each| wanted.matches(&each.labels) && holds(&each.allocatable));
+        choices.retain(|each| each.suits([&claim.spec.taints, &claim.spec.startup_taints]));
         choices.sort_by_key(|each| {
             let is_preferred = annotation(PREFERRED_TYPE) == Some(&each.instance_type);
             (!each.may_be_in_stock(), !is_preferred, each.price, each.stock)

@@ -42,7 +42,11 @@ pub(crate) struct Pause {
 pub(crate) fn of(context: &Context, pool: &NodePool) -> Option<Pause> {
     let asked =
         Pool::pause_of(pool).map(|message| Pause { reason: "Annotated", message, until: None });
-    asked.or_else(|| record(context, pool)?.pause())
+    let of_provider = || {
+        let why = context.provider.pause()?;
+        Some(Pause { reason: why.reason, message: format!("it is paused, as {why}"), until: None })
+    };
+    asked.or_else(of_provider).or_else(|| record(context, pool)?.pause())
 }
 
 /// Whether the successor of another node that has failed is yet to show if a new one does better.

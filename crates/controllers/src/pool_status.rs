@@ -77,7 +77,7 @@ pub(crate) async fn reconcile(context: &Context, pool: Arc<NodePool>) -> Result<
     }
     let old = pool.status.clone().unwrap_or_default();
     let (mut list, stamp) = (old.conditions.clone(), objects::stamp(&*pool));
-    match Pool::new(&pool, provider.class_kind(), provider.vocabulary()) {
+    match Pool::new(&pool, provider.class_kind(), &provider.vocabulary()) {
         Ok(_) => conditions::set_true(&mut list, VALIDATION_SUCCEEDED, stamp),
         Err(error) => conditions::set_false(
             &mut list,

@@ -24,6 +24,20 @@ pub const NETWORK_ZONES: [(&str, &str); 6] = [
     ("sin", "ap-southeast"),
 ];
 
+/// The most hours that a server is billed for in a calendar month.
+pub const BILLED_HOURS: u32 = 624;
+
+/// Each location with the zone that Hetzner's cloud controller manager writes for it. Any other
+/// location stands for itself.
+pub const DATACENTERS: [(&str, &str); 6] = [
+    ("fsn1", "fsn1-dc14"),
+    ("nbg1", "nbg1-dc3"),
+    ("hel1", "hel1-dc2"),
+    ("ash", "ash-dc1"),
+    ("hil", "hil-dc1"),
+    ("sin", "sin-dc1"),
+];
+
 /// Parses [`SERVER_TYPES_JSON`].
 pub fn server_types() -> Result<Vec<ServerType>, serde_json::Error> {
     serde_json::from_str::<ServerTypeList>(SERVER_TYPES_JSON).map(|list| list.server_types)

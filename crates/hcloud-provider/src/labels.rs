@@ -4,6 +4,7 @@
 use std::str::FromStr;
 
 use cloud_provider::{ClassKind, Vocabulary};
+use hcloud_api::recorded::DATACENTERS;
 use hcloud_api::{Architecture, ServerType};
 use jiff::Timestamp;
 use nodeclass_types::names;
@@ -20,16 +21,6 @@ pub(crate) const CPU_TYPE: &str = "karpenter.hetzner.cloud/cpu-type";
 const SERVER_FAMILY: &str = "karpenter.hetzner.cloud/server-family";
 const CSI_LOCATION: &str = "csi.hetzner.cloud/location";
 const PROVIDED_BY: &str = "instance.hetzner.cloud/provided-by";
-
-/// The cloud controller manager's fixed table. Any other location stands for itself.
-const DATACENTERS: [(&str, &str); 6] = [
-    ("fsn1", "fsn1-dc14"),
-    ("nbg1", "nbg1-dc3"),
-    ("hel1", "hel1-dc2"),
-    ("ash", "ash-dc1"),
-    ("hil", "hil-dc1"),
-    ("sin", "sin-dc1"),
-];
 
 /// What new Nodes get as `topology.kubernetes.io/zone`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

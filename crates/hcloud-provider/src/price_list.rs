@@ -14,7 +14,8 @@ use scheduling_requirements::{Labels, keys};
 use crate::{ZoneLabel, capacity, failure, labels};
 
 /// Hetzner bills each started hour, up to 26 days' worth in a month.
-pub const TARIFF: Tariff = Tariff { period: Duration::from_hours(1), monthly_cap: Some(624) };
+pub const TARIFF: Tariff =
+    Tariff { period: Duration::from_hours(1), monthly_cap: Some(recorded::BILLED_HOURS) };
 
 /// The end of 2026-06-15. A server from before then may have kept a price that is far below the list's.
 const PRICES_ROSE: Timestamp = Timestamp::constant(1_781_568_000, 0);
@@ -130,6 +131,7 @@ impl PriceList {
             {
                 offerings.push(Offering {
                     list_price: None,
+                    taints: Vec::new(),
                     instance_type: server_type.name.as_str().into(),
                     location: place.name.as_str().into(),
                     labels: labels::predicted(server_type, &place.name, zone),

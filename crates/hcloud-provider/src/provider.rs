@@ -96,7 +96,7 @@ pub struct HcloudProvider {
     pub(crate) prices_outdated: Notify,
     changes: [(Change, watch::Sender<()>); 3],
     prices: PriceCache<LivePrices>,
-    vocabulary: Vocabulary,
+    vocabulary: Arc<Vocabulary>,
     /// What the newest Node showed, and when that Node was created.
     zone_label: Mutex<(ZoneLabel, Timestamp)>,
 }
@@ -136,7 +136,7 @@ impl HcloudProvider {
             changes: [Change::Classes, Change::Stock, Change::Machines]
                 .map(|it| (it, watch::Sender::new(()))),
             prices: PriceCache::new(LivePrices(hcloud.clone()), PRICES_MAX_AGE, PRICES_RETRY),
-            vocabulary: labels::vocabulary(),
+            vocabulary: labels::vocabulary().into(),
             zone_label: Mutex::new((ZoneLabel::default(), Timestamp::MIN)),
             supervision: supervision.slower(PATIENCE),
             events: Events::start(clients.calls.clone(), "karpenter"),
@@ -251,8 +251,8 @@ impl CloudProvider for HcloudProvider {
         _ = self.has_caught_up.subscribe().wait_for(|has| *has).await;
     }
 
-    fn vocabulary(&self) -> &Vocabulary {
-        &self.vocabulary
+    fn vocabulary(&self) -> Arc<Vocabulary> {
+        Arc::clone(&self.vocabulary)
     }
 
     fn tariff(&self) -> Option<Tariff> {

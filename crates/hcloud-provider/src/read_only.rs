@@ -34,7 +34,7 @@ pub struct ReadOnlyProvider {
     /// The classes that are supposed to be edited, as they really are.
     originals: BTreeMap<String, Class>,
     sizes: Sizes,
-    vocabulary: Vocabulary,
+    vocabulary: Arc<Vocabulary>,
     zone_label: Mutex<(ZoneLabel, Timestamp)>,
 }
 
@@ -46,7 +46,7 @@ impl ReadOnlyProvider {
             classes: classes.iter().filter_map(resolve).map(|it| (it.name.clone(), it)).collect(),
             originals: BTreeMap::new(),
             sizes: Sizes::default(),
-            vocabulary: labels::vocabulary(),
+            vocabulary: labels::vocabulary().into(),
             zone_label: Mutex::new((zone_label, Timestamp::MIN)),
         }
     }
@@ -140,8 +140,8 @@ impl CloudProvider for ReadOnlyProvider {
         CLASS_KIND
     }
 
-    fn vocabulary(&self) -> &Vocabulary {
-        &self.vocabulary
+    fn vocabulary(&self) -> Arc<Vocabulary> {
+        Arc::clone(&self.vocabulary)
     }
 
     fn tariff(&self) -> Option<Tariff> {

@@ -12,15 +12,16 @@ use crate::{CapacityBuffer, NodeClaim, NodeOverlay, NodePool};
 /// Use these rather than the derived `crd()`, under which the API server would store a `null`
 /// instead of dropping or defaulting it.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    finished(vec![NodePool::crd(), NodeClaim::crd()])
+    finished_crds(vec![NodePool::crd(), NodeClaim::crd()])
 }
 
 /// The same for NodeOverlay and CapacityBuffer, which only the feature gates of those names need.
 pub fn gated_crds() -> Vec<CustomResourceDefinition> {
-    finished(vec![NodeOverlay::crd(), CapacityBuffer::crd()])
+    finished_crds(vec![NodeOverlay::crd(), CapacityBuffer::crd()])
 }
 
-fn finished(mut crds: Vec<CustomResourceDefinition>) -> Vec<CustomResourceDefinition> {
+/// Derived CRDs with the same corrections, for the node classes of other providers.
+pub fn finished_crds(mut crds: Vec<CustomResourceDefinition>) -> Vec<CustomResourceDefinition> {
     crds.iter_mut()
         .flat_map(|crd| &mut crd.spec.versions)
         .filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())

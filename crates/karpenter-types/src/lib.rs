@@ -23,7 +23,7 @@ pub use crate::capacity_buffer::{
     ACTIVE_CAPACITY, CapacityBuffer, CapacityBufferSpec, CapacityBufferStatus, PodTemplateRef,
     ScalableRef,
 };
-pub use crate::crd::{crds, gated_crds};
+pub use crate::crd::{crds, finished_crds, gated_crds};
 pub use crate::disruption::{Budget, ConsolidationPolicy, Disruption, DisruptionReason};
 pub use crate::duration::{DurationOrNever, GoDuration, InvalidDuration};
 pub use crate::node_claim::{NodeClaim, NodeClaimSpec, NodeClaimStatus, ResourceRequirements};
@@ -34,6 +34,7 @@ pub use crate::node_pool::{
     TemplateMetadata,
 };
 pub use crate::requirement::{NodeRequirement, Operator};
+pub use crate::schema::pool_conditions as conditions_schema;
 pub use crate::taint::{Taint, TaintEffect};
 
 /// Amounts by resource name. An amount may be written as a string or as an integer.

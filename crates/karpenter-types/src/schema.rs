@@ -67,7 +67,8 @@ pub(crate) fn time(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "string", "format": "date-time"})
 }
 
-pub(crate) fn pool_conditions(_: &mut SchemaGenerator) -> Schema {
+/// The schema of a list of conditions in which each has a reason and a message.
+pub fn pool_conditions(_: &mut SchemaGenerator) -> Schema {
     conditions(
         json!({"minLength": 1, "pattern": format!("^{CONDITION_REASON}$")}),
         &["lastTransitionTime", "message", "reason", "status", "type"],

@@ -77,7 +77,8 @@ impl Taint {
             "node.kubernetes.io/not-ready" => self.is_hard(),
             "node.kubernetes.io/unreachable"
             | "node.kubernetes.io/network-unavailable"
-            | "node.cloudprovider.kubernetes.io/uninitialized" => self.effect == Effect::NoSchedule,
+            | "node.cloudprovider.kubernetes.io/uninitialized"
+            | "node.cluster.x-k8s.io/uninitialized" => self.effect == Effect::NoSchedule,
             "karpenter.sh/unregistered" => true,
             key => key.starts_with("readiness.k8s.io/"),
         }

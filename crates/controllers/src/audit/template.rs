@@ -86,7 +86,7 @@ impl Template {
     pub(crate) fn of(context: &Context, pool: &NodePool) -> Self {
         let saved = annotation(pool, INHERITED_HASH).map(str::to_owned);
         let converted =
-            Pool::new(pool, context.provider.class_kind(), context.provider.vocabulary());
+            Pool::new(pool, context.provider.class_kind(), &context.provider.vocabulary());
         Self {
             fingerprint: fingerprint(pool),
             requirements: converted.ok().map(|it| it.requirements),

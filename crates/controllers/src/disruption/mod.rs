@@ -28,14 +28,20 @@ const IDLE_POLLS: u32 = 5;
 pub(crate) async fn run(context: &Context) {
     extras::buffers::until_known(context).await;
     let settings = &context.settings;
-    let tariff = context.provider.tariff().filter(|_| settings.billing_aware);
-    let policy = DisruptionPolicy { tariff, ..settings.disruption };
-    let mut disruptor = Disruptor::new(policy, Timestamp::now());
+    let tariff = || context.provider.tariff().filter(|_| settings.billing_aware);
+    let start = |tariff| {
+        let policy = DisruptionPolicy { tariff, ..settings.disruption };
+        (Disruptor::new(policy, Timestamp::now()), tariff)
+    };
+    let (mut disruptor, mut assumed) = start(tariff());
     let mut reasons = Reasons::default();
     loop {
         let is_busy =
             disruptor.is_busy() || context.claims.find(|claim| deleted(claim).is_some()).is_some();
         tokio::time::sleep(settings.poll * if is_busy { 1 } else { IDLE_POLLS }).await;
+        if assumed != tariff() && !disruptor.is_busy() {
+            (disruptor, assumed) = start(tariff());
+        }
         if let Err(error) = context
             .supervision
             .step("disruption", pass(context, &mut disruptor, &mut reasons))

@@ -60,6 +60,9 @@ fn build(pool: &NodePool, snapshot: &Snapshot, launch: &Launch) -> NodeClaim {
     // The choice was made by price for these very pods. If it is sold out they are packed again,
     // which is cheaper than whichever larger type would take them as they are.
     let offerings = || std::iter::once(&launch.offering).chain(&launch.alternatives);
+    let values_of = |key: &str| -> Option<BTreeSet<_>> {
+        offerings().map(|each| each.labels.get(key)).collect()
+    };
     let mut requirements = Requirements::from_labels(&launch.labels);
     let pools = &snapshot.pools[launch.pool].requirements;
     let with_min_values =
@@ -68,12 +71,21 @@ fn build(pool: &NodePool, snapshot: &Snapshot, launch: &Launch) -> NodeClaim {
         .into_iter()
         .chain(with_min_values)
     {
-        let values: BTreeSet<_> = offerings().filter_map(|each| each.labels.get(key)).collect();
+        let Some(values) = values_of(key) else { continue };
         let possible = u32::try_from(values.len()).unwrap_or(u32::MAX);
         let min_values =
             pools.get(key).and_then(Requirement::min_values).map(|wanted| wanted.min(possible));
-        if possible > 0 {
-            requirements.add(key, Requirement::one_of(values).with_min_values(min_values));
+        requirements.add(key, Requirement::one_of(values).with_min_values(min_values));
+    }
+    // A provider may have several offerings of one type in one zone.
+    let on_machine = snapshot.vocabulary.on_machine(&requirements);
+    let all = snapshot.pools[launch.pool].offerings.iter();
+    let mut allowed: Vec<_> = all.filter(|each| on_machine.matches(&each.labels)).collect();
+    for key in snapshot.vocabulary.well_known.iter() {
+        let (Some(values), before) = (values_of(key), allowed.len()) else { continue };
+        allowed.retain(|each| each.labels.get(key).is_some_and(|value| values.contains(value)));
+        if allowed.len() < before {
+            requirements.add(key, Requirement::one_of(values));
         }
     }
     let requirements = snapshot.vocabulary.resolve(&requirements);

@@ -33,8 +33,13 @@ struct Row<'a> {
 }
 
 pub(super) fn collect(context: &Context, page: &mut Page) {
-    let well_known = context.provider.vocabulary().well_known.iter();
-    let keys: BTreeMap<_, _> = well_known.map(|key| (label_name(key), key)).collect();
+    let vocabulary = context.provider.vocabulary();
+    let mut keys: BTreeMap<_, _> =
+        vocabulary.well_known.iter().map(|key| (label_name(key), key)).collect();
+    // Some keys are the user's, and one bad or repeated name would fail the whole scrape.
+    keys.retain(|name, _| {
+        name.starts_with(char::is_alphabetic) && !ALLOCATABLE.labels.contains(&name.as_str())
+    });
     let nodes = context.nodes.state();
     let mut rows: HashMap<_, _> =
         nodes.iter().map(|node| (name(&**node), Row::new(node, &keys))).collect();

@@ -173,8 +173,7 @@ fn as_it_will_be(
         expected.allocatable = amounts(Some(&status.allocatable));
     }
     Arc::make_mut(&mut expected.labels).extend(labels(claim.labels()));
-    let instance_type = expected.labels.get(keys::INSTANCE_TYPE);
-    if let Some(room) = instance_type.and_then(|name| offerings.room(class, name)) {
+    if let Some(room) = offerings.room(class, &expected.labels) {
         expected.allocatable = room.clone();
     }
     expected.taints = claim.spec.taints.iter().map(convert::taint).collect();

@@ -115,7 +115,7 @@ impl View {
 
         let settings = &context.settings;
         let mut snapshot = Snapshot {
-            vocabulary: context.provider.vocabulary().clone(),
+            vocabulary: Arc::unwrap_or_clone(context.provider.vocabulary()),
             pools: planned_pools,
             nodes,
             daemon_sets: index.daemon_pods(),

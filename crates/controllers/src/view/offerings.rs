@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use cloud_provider::{Offering, ProviderError};
-use scheduling_requirements::Resources;
+use scheduling_requirements::{Labels, Resources, keys};
 
 use super::pools;
 use crate::context::Context;
@@ -36,9 +36,15 @@ impl OfferingMemory {
         self.0.get(class).map_or(&[], Vec::as_slice)
     }
 
-    /// What a machine of this class and type is now expected to have for pods.
-    pub(super) fn room(&self, class: &str, instance_type: &str) -> Option<&Resources> {
-        let offering = self.listed(class).iter().find(|it| it.instance_type == instance_type)?;
+    /// What a machine of this class with these `labels` is now expected to have for pods. Several
+    /// offerings may be of its type, and the one that is most like it counts.
+    pub(super) fn room(&self, class: &str, labels: &Labels) -> Option<&Resources> {
+        let size = labels.get(keys::INSTANCE_TYPE)?;
+        let unlike = |it: &&Arc<Offering>| {
+            it.labels.iter().filter(|(key, value)| labels.get(*key) != Some(value)).count()
+        };
+        let offering =
+            self.listed(class).iter().filter(|it| it.instance_type == *size).min_by_key(unlike)?;
         Some(&offering.allocatable)
     }
 }

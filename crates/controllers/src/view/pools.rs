@@ -46,7 +46,7 @@ fn convert_one(
     failures: &Failures,
 ) -> Pool {
     let provider = &context.provider;
-    let mut converted = match Pool::new(pool, provider.class_kind(), provider.vocabulary()) {
+    let mut converted = match Pool::new(pool, provider.class_kind(), &provider.vocabulary()) {
         Ok(converted) => converted,
         Err(error) => {
             let unusable = Some(format!("it is invalid: {error}"));
@@ -91,7 +91,9 @@ fn convert_one(
             format!("{class} has no offerings: {error}")
         }
         (Some(ClassReadiness::Ready), None) => {
+            let spec = &pool.spec.template.spec;
             converted.offerings = offerings.listed(name).to_vec();
+            converted.offerings.retain(|it| it.suits([&spec.taints, &spec.startup_taints]));
             return converted;
         }
     };

@@ -37,6 +37,7 @@ fn offerings() -> Vec<Arc<Offering>> {
             let labels = [(keys::INSTANCE_TYPE, name), (keys::ARCH, arch), (keys::ZONE, &zone)];
             Arc::new(Offering {
                 list_price: None,
+                taints: Vec::new(),
                 instance_type: name.into(),
                 location: place.into(),
                 labels: labels.map(|(key, value)| (key.into(), value.into())).into(),

@@ -252,6 +252,7 @@ fn offering(Sale(machine, price, in_stock): &Sale) -> Arc<Offering> {
     let node = planner::Node::new(&machine.node("", Labels::new(), &json!({})));
     Arc::new(Offering {
         list_price: None,
+        taints: Vec::new(),
         instance_type: machine.0.as_str().into(),
         location: machine.1.as_str().into(),
         labels: labels(&machine.labels()),
