@@ -1,5 +1,5 @@
 # The tag must equal `rust-version` in Cargo.toml, which .ci/image checks.
-FROM --platform=$BUILDPLATFORM docker.io/library/rust:1.95-bookworm AS build
+FROM --platform=$BUILDPLATFORM docker.io/library/rust:1.95-bookworm AS source
 RUN cargo install --locked cargo-auditable@0.7.7
 ARG TARGETARCH
 # The C library and the certificates end up in the image, so they are brought up to date.
@@ -14,6 +14,16 @@ RUN case "$TARGETARCH" in \
  && rustup target add "$cpu-unknown-linux-gnu"
 WORKDIR /source
 COPY . .
+
+FROM source AS build-pod-autoscaler
+RUN .ci/image-files "$TARGETARCH" /image pod-autoscaler
+
+FROM scratch AS pod-autoscaler
+COPY --from=build-pod-autoscaler /image/ /
+USER 65532:65532
+ENTRYPOINT ["/pod-autoscaler"]
+
+FROM source AS build
 # The compiler gets it as an environment variable.
 ARG GIT_COMMIT
 RUN .ci/image-files "$TARGETARCH" /image

@@ -1,5 +1,20 @@
 # Required. Labels this cluster's servers, so no other cluster in the Hetzner project may have it.
+# With Cluster API it is the name of the Cluster.
 clusterName: ""
+
+# hetzner, or cluster-api, which needs no token.
+cloudProvider: hetzner
+
+clusterAPI:
+  # Required with it: where the Cluster is.
+  namespace: ""
+  # The Secret with the management cluster's kubeconfig, in the release's namespace. With no name,
+  # the cluster manages itself, and the chart grants the rights to its Machines.
+  kubeconfigSecretRef:
+    name: ""
+    key: value
+  # Turn this off if the CRD of ClusterAPINodeClass is there already.
+  installCRD: true
 
 # Only report what would be done, with read-only rights, beside whatever runs the cluster now.
 shadow: false

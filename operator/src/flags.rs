@@ -1,13 +1,16 @@
 //! The operator's flags and variables, and the settings that they make.
 
 use std::net::{IpAddr, Ipv4Addr};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use clap::builder::BoolishValueParser;
+use cluster_api_provider::ClusterRef;
 use controllers::{MinValuesPolicy, Policy, PreferencePolicy};
 use hcloud_api::Token;
 use hcloud_provider::TokenFile;
+use inspect::Provider;
 use operator_runtime::logging::Level;
 use operator_runtime::{LeaseSettings, Liveness};
 
@@ -19,7 +22,16 @@ const TOKEN_POLL: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
-    /// The name under which this cluster's servers are labelled (required)
+    /// Where nodes come from
+    #[arg(long, env, value_enum, default_value_t)]
+    cloud_provider: Provider,
+    /// With cluster-api: the namespace of the Cluster (required)
+    #[arg(long, env, value_name = "NAME")]
+    cluster_api_namespace: Option<String>,
+    /// With cluster-api: the kubeconfig of the management cluster, if that is another cluster
+    #[arg(long, env, value_name = "FILE")]
+    cluster_api_kubeconfig: Option<PathBuf>,
+    /// The name under which this cluster's servers are labelled, or that of its Cluster (required)
     #[arg(long, env, value_name = "NAME")]
     cluster_name: Option<String>,
     /// Where a class's tokenSecretRef is read [default: the namespace of the service account or kubeconfig]
@@ -103,20 +115,44 @@ pub(crate) struct Flags {
 
 /// The settings of each part.
 pub(crate) struct Settings {
-    pub token: Token,
-    /// Where the token came from, and how often to look for another.
-    pub token_file: Option<(TokenFile, Duration)>,
     pub lease: Option<LeaseSettings>,
     pub liveness: Liveness,
     /// How often to report, in shadow mode.
     pub shadow: Option<Duration>,
-    pub api: hcloud_api::Config,
-    pub provider: hcloud_provider::Config,
+    pub cloud: Cloud,
     pub controllers: controllers::Settings,
 }
 
+pub(crate) enum Cloud {
+    Hetzner(Box<Hetzner>),
+    /// With the management cluster's kubeconfig.
+    ClusterApi(cluster_api_provider::Config, Option<PathBuf>),
+}
+
+pub(crate) struct Hetzner {
+    pub token: Token,
+    pub token_file: Option<TokenFile>,
+    /// How often to look there for another.
+    pub token_poll: Duration,
+    pub api: hcloud_api::Config,
+    pub provider: hcloud_provider::Config,
+}
+
+impl Cloud {
+    fn timings(&mut self) -> Vec<(&'static str, &mut Duration)> {
+        match self {
+            Self::ClusterApi(config, _) => config.timings(),
+            Self::Hetzner(hetzner) => {
+                let Hetzner { token_poll, api, provider, .. } = &mut **hetzner;
+                let own = [("action-poll", &mut api.poll_interval), ("token-file", token_poll)];
+                provider.timings().into_iter().chain(own).collect()
+            }
+        }
+    }
+}
+
 impl Flags {
-    pub(crate) fn settings(&self) -> anyhow::Result<Settings> {
+    fn hetzner(&self) -> anyhow::Result<Cloud> {
         let token_file = given(self.hcloud_token_file.as_ref()).map(|path| TokenFile(path.into()));
         let token = hcloud_provider::find_token(token_file.as_ref())?;
         let name = self.cluster_name.as_deref().filter(|name| !name.trim().is_empty());
@@ -132,11 +168,37 @@ impl Flags {
         api.request_timeout = self.hcloud_api_timeout.unwrap_or(api.request_timeout);
         api.reserve_percent = self.hcloud_reserve_percent.unwrap_or(api.reserve_percent);
         api.observer = Some(hcloud_provider::request_observer(api.reserve_percent));
+
         let mut provider = hcloud_provider::Config::new(name);
         provider.namespace = given(self.pod_namespace.as_ref());
         if let Some(limit) = self.network_server_limit {
             provider.network_server_limit = Some(limit).filter(|limit| *limit > 0);
         }
+        Ok(Cloud::Hetzner(
+            Hetzner { token, token_file, token_poll: TOKEN_POLL, api, provider }.into(),
+        ))
+    }
+
+    fn cluster_api(&self) -> anyhow::Result<Cloud> {
+        ensure!(
+            self.shadow != Some(true),
+            "SHADOW needs CLOUD_PROVIDER=hetzner: use `plan --cluster` instead"
+        );
+        let [namespace, name] = [&self.cluster_api_namespace, &self.cluster_name]
+            .map(|it| it.as_deref().unwrap_or_default());
+        let cluster = ClusterRef::new(namespace, name)
+            .map_err(|error| anyhow!("CLUSTER_API_NAMESPACE and CLUSTER_NAME: {error}"))?;
+        Ok(Cloud::ClusterApi(
+            cluster_api_provider::Config::new(cluster),
+            self.cluster_api_kubeconfig.clone(),
+        ))
+    }
+
+    pub(crate) fn settings(&self) -> anyhow::Result<Settings> {
+        let mut cloud = match self.cloud_provider {
+            Provider::Hetzner => self.hetzner()?,
+            Provider::ClusterApi => self.cluster_api()?,
+        };
         let mut controllers = controllers::Settings::default();
         controllers.features = self.features.over(controllers.features);
         controllers.billing_aware = self.billing_aware.unwrap_or(controllers.billing_aware);
@@ -154,13 +216,10 @@ impl Flags {
         let mut lease = LeaseSettings::new(lease.as_deref().unwrap_or(LEASE));
         lease.namespace = given(self.leader_election_namespace.as_ref());
 
-        let (mut stuck, mut token_poll, mut shadow) =
-            (Liveness::USUAL_LIMIT, TOKEN_POLL, SHADOW_INTERVAL);
+        let (mut stuck, mut shadow) = (Liveness::USUAL_LIMIT, SHADOW_INTERVAL);
         let mut timings = controllers.timings();
-        timings.extend(provider.timings());
+        timings.extend(cloud.timings());
         timings.extend([
-            ("action-poll", &mut api.poll_interval),
-            ("token-file", &mut token_poll),
             ("lease", &mut lease.term),
             ("stuck", &mut stuck),
             ("shadow", &mut shadow),
@@ -175,17 +234,16 @@ impl Flags {
             };
             **field = *value;
         }
-        provider.registration_timeout = controllers.registration_timeout;
+        if let Cloud::Hetzner(hetzner) = &mut cloud {
+            hetzner.provider.registration_timeout = controllers.registration_timeout;
+        }
         let shadow = Some(shadow).filter(|_| self.shadow == Some(true));
         Ok(Settings {
             shadow,
-            token,
-            token_file: token_file.zip(Some(token_poll)),
             lease: Some(lease)
                 .filter(|_| self.disable_leader_election != Some(true) && shadow.is_none()),
             liveness: Liveness::new(stuck),
-            api,
-            provider,
+            cloud,
             controllers,
         })
     }

@@ -10,7 +10,7 @@ use std::os::fd::AsFd;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use inspect::{Screen, Verdict};
+use inspect::{Provider, Screen, Verdict};
 
 /// Karpenter for Hetzner Cloud. With no command, it runs the operator.
 ///
@@ -30,7 +30,11 @@ enum Command {
     #[command(flatten)]
     Inspect(Box<inspect::Command>),
     /// Print the CRDs, for `kubectl apply --server-side --force-conflicts -f -`
-    Crds,
+    Crds {
+        /// Whose node class to include
+        #[arg(long, env, value_enum, default_value_t)]
+        cloud_provider: Provider,
+    },
     /// Print a script that completes these commands in a shell
     #[command(after_help = "Example:\n  source <(karpenter-hetzner completions bash)")]
     Completions {
@@ -79,8 +83,8 @@ fn run(command: Command) -> ExitCode {
                 return ExitCode::from(BAD_INPUT);
             }
         },
-        Command::Crds => {
-            let list = serde_json::json!({"apiVersion": "v1", "kind": "List", "items": hcloud_provider::crds()});
+        Command::Crds { cloud_provider } => {
+            let list = serde_json::json!({"apiVersion": "v1", "kind": "List", "items": cloud_provider.crds()});
             (format!("{list:#}\n").into_bytes(), Vec::new(), Verdict::Done)
         }
         Command::Completions { shell } => {

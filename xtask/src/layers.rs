@@ -8,8 +8,8 @@ use anyhow::{Result, ensure};
 const LAYERS: [&[&str]; 10] = [
     &["karpenter-hetzner"],
     &["inspect"],
-    &["hcloud-provider"],
-    &["controllers"],
+    &["hcloud-provider", "cluster-api-provider"],
+    &["controllers", "pod-autoscaler"],
     &["operator-runtime"],
     &["planner"],
     &["drift", "pricing-cache", "node-bootstrap"],
@@ -29,7 +29,13 @@ const EXAMPLE: (&str, [&str; 3]) =
 const HETZNER: &[&str] = &["hcloud-api", "nodeclass-types"];
 const IO: &[&str] = &["tokio", "hyper", "kube-client"];
 /// What else each crate must not know.
-const FORBIDDEN: [(&str, &[&[&str]]); 11] = [
+const FORBIDDEN: [(&str, &[&[&str]]); 14] = [
+    ("karpenter-hetzner", &[&["pod-autoscaler"]]),
+    (
+        "pod-autoscaler",
+        &[HETZNER, &["karpenter-types", "scheduling-requirements", "drift", "pricing-cache"]],
+    ),
+    ("cluster-api-provider", &[&["planner", "nodeclass-types"]]),
     ("drift", &[IO, &["k8s-openapi"]]),
     ("controllers", &[HETZNER]),
     ("operator-runtime", &[HETZNER, &["karpenter-types"]]),

@@ -23,6 +23,14 @@
   "SHADOW" (.Values.shadow | default nil)
   "LOG_LEVEL" .Values.logLevel
 -}}
+{{- if include "hetzner.usesClusterAPI" . -}}
+  {{- $_ := unset $settings "HCLOUD_API_TIMEOUT" -}}
+  {{- $_ := set $settings "CLOUD_PROVIDER" "cluster-api" -}}
+  {{- $_ := set $settings "CLUSTER_API_NAMESPACE" (.Values.clusterAPI).namespace -}}
+{{- end -}}
+{{- if include "hetzner.managementSecret" . -}}
+  {{- $_ := set $settings "CLUSTER_API_KUBECONFIG" "/var/run/secrets/cluster-api/kubeconfig" -}}
+{{- end -}}
 {{- $entries := list -}}
 {{- range $name, $value := $settings -}}
   {{- with include "hetzner.text" $value }}{{ $entries = append $entries (dict "name" $name "value" .) }}{{ end -}}

@@ -76,13 +76,23 @@ flag, or else its variable in `env`. A valueFrom gives "valueFrom?", which passe
 {{- if or (eq $gates "valueFrom?") (regexMatch (printf `%s\s*=\s*[tT1]` (index . 1)) $gates) }}true{{ end -}}
 {{- end -}}
 
-{{/* "file" or "variable", or nothing if `env` brings the token. */}}
+{{/* "true" if nodes come from Cluster API. */}}
+{{- define "hetzner.usesClusterAPI" -}}
+{{- if eq (toString .Values.cloudProvider) "cluster-api" }}true{{ end -}}
+{{- end -}}
+
+{{/* The name of the Secret with the management cluster's kubeconfig, if that is another cluster. */}}
+{{- define "hetzner.managementSecret" -}}
+{{- if include "hetzner.usesClusterAPI" . }}{{ include "hetzner.text" ((.Values.clusterAPI).kubeconfigSecretRef).name }}{{ end -}}
+{{- end -}}
+
+{{/* "file" or "variable", or nothing if `env` brings the token or none is needed. */}}
 {{- define "hetzner.tokenSource" -}}
 {{- $source := (.Values.auth).mountAsFile | default false | ternary "file" "variable" -}}
 {{- range .Values.env -}}
 {{- if has .name (list "HCLOUD_TOKEN" "HCLOUD_TOKEN_FILE") }}{{ $source = "" }}{{ end -}}
 {{- end -}}
-{{- $source -}}
+{{- if not (include "hetzner.usesClusterAPI" .) }}{{ $source }}{{ end -}}
 {{- end -}}
 
 {{- define "hetzner.secretNamespaces" -}}

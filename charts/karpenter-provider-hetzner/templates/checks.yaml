@@ -11,6 +11,14 @@
   {{- fail (printf "clusterName %q is not valid: use up to 63 letters, digits, '.', '_' and '-', with a letter or digit at each end" $cluster) -}}
 {{- end -}}
 
+{{- if include "hetzner.usesClusterAPI" . -}}
+  {{- if not (.Values.clusterAPI).namespace -}}
+    {{- fail "clusterAPI.namespace is required: set it to the namespace of the Cluster" -}}
+  {{- else if or .Values.shadow (.Values.bootstrapTokens).enabled -}}
+    {{- fail "shadow and bootstrapTokens.enabled need cloudProvider: hetzner" -}}
+  {{- end -}}
+{{- end -}}
+
 {{- if not (.Values.image).repository -}}
   {{- fail "image.repository is required" -}}
 {{- end -}}

@@ -66,6 +66,11 @@ spec:
             - name: hcloud-token
               mountPath: /var/run/secrets/hcloud
               readOnly: true
+          {{- else if include "hetzner.managementSecret" . }}
+          volumeMounts:
+            - name: management-cluster
+              mountPath: /var/run/secrets/cluster-api
+              readOnly: true
           {{- end }}
       {{- if $mountsToken }}
       volumes:
@@ -75,6 +80,14 @@ spec:
             items:
               - key: {{ include "hetzner.text" (.Values.auth.secretRef).key | quote }}
                 path: token
+      {{- else if include "hetzner.managementSecret" . }}
+      volumes:
+        - name: management-cluster
+          secret:
+            secretName: {{ include "hetzner.managementSecret" . | quote }}
+            items:
+              - key: {{ include "hetzner.text" .Values.clusterAPI.kubeconfigSecretRef.key | default "value" | quote }}
+                path: kubeconfig
       {{- end }}
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets: {{- toYaml . | nindent 8 }}

@@ -1,4 +1,5 @@
 {{- $name := include "hetzner.globalName" . -}}
+{{- $usesClusterAPI := include "hetzner.usesClusterAPI" . -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -18,8 +19,13 @@ rules:
   - {apiGroups: [karpenter.sh], resources: [nodeclaims/status, nodepools/status], verbs: [patch]}
   # For owner references that block deletion.
   - {apiGroups: [karpenter.sh], resources: [nodeclaims/finalizers, nodepools/finalizers], verbs: [update]}
+  {{- if $usesClusterAPI }}
+  - {apiGroups: [karpenter.cluster.x-k8s.io], resources: [clusterapinodeclasses], verbs: [list, watch, patch]}
+  - {apiGroups: [karpenter.cluster.x-k8s.io], resources: [clusterapinodeclasses/status], verbs: [patch]}
+  {{- else }}
   - {apiGroups: [karpenter.hetzner.cloud], resources: [hcloudnodeclasses], verbs: [list, watch, patch]}
   - {apiGroups: [karpenter.hetzner.cloud], resources: [hcloudnodeclasses/status], verbs: [patch]}
+  {{- end }}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
   # For nominations.
@@ -31,11 +37,13 @@ rules:
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list]}
+  {{- if not $usesClusterAPI }}
   # To notice outdated CRDs.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [hcloudnodeclasses.karpenter.hetzner.cloud, nodeclaims.karpenter.sh, nodepools.karpenter.sh]
     verbs: [get]
+  {{- end }}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -46,6 +54,17 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $name }}}
 {{ include "hetzner.subjects" . }}
 {{- if not .Values.shadow }}
+{{- if $usesClusterAPI }}
+{{- if not (include "hetzner.managementSecret" .) }}
+---
+{{ include "hetzner.boundRole" (list . "machines" (include "hetzner.text" (.Values.clusterAPI).namespace)) }}
+rules:
+  - {apiGroups: [cluster.x-k8s.io], resources: [clusters, machinedeployments], verbs: [list]}
+  - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [list, create, patch, delete]}
+  - {apiGroups: [bootstrap.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io], resources: ["*"], verbs: [list, create]}
+  - {apiGroups: [controlplane.cluster.x-k8s.io], resources: ["*"], verbs: [list]}
+{{- end }}
+{{- else }}
 {{- range include "hetzner.secretNamespaces" . | fromJsonArray }}
 ---
 {{ include "hetzner.boundRole" (list $ "secrets" .) }}
@@ -62,6 +81,7 @@ rules:
 rules:
   # For spec.bootstrap: the cluster's CA and address.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-info, kube-root-ca.crt], verbs: [get]}
+{{- end }}
 ---
 {{ include "hetzner.boundRole" (list . "lease" (include "hetzner.leaseNamespace" .)) }}
 rules:

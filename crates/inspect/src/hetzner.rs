@@ -4,9 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use cloud_provider::Tariff;
+use cluster_api_provider::Catalog;
 use hcloud_api::{Client, ServerTypeList, recorded};
-use hcloud_provider::{MissingToken, PriceList, TokenFile, find_token};
+use hcloud_provider::{MissingToken, PriceList, TARIFF, TokenFile, find_token};
 
+use crate::cluster::blueprints;
+use crate::objects::Object;
 use crate::text::Warnings;
 use crate::{InputError, input};
 
@@ -70,6 +74,9 @@ pub(crate) struct Prices {
     pub as_listed: Option<PriceList>,
     /// A sentence on where they come from.
     pub origin: String,
+    pub currency: String,
+    /// `None` where a server is billed by the second.
+    pub tariff: Option<Tariff>,
     /// There if Hetzner may be asked.
     pub hcloud: Option<Client>,
 }
@@ -112,7 +119,24 @@ impl PriceArgs {
         if as_listed.is_some() {
             origin = format!("{origin}, except {}", names.join(", "));
         }
-        Ok(Prices { list: list.into(), as_listed, origin: origin + ".", hcloud })
+        let (currency, tariff) = (list.currency().to_owned(), Some(TARIFF));
+        Ok(Prices { list: list.into(), as_listed, origin: origin + ".", currency, tariff, hcloud })
+    }
+
+    /// The same for the cluster with these `objects`, whose blueprints may have prices of their own.
+    pub(crate) async fn load_for(
+        &self,
+        objects: &[Object],
+        warnings: &mut Warnings,
+    ) -> Result<Prices, InputError> {
+        let Some((_, listing)) = blueprints(objects)? else { return self.load(warnings).await };
+        if self.live_prices || self.catalog.is_some() || !self.sold_out.is_empty() {
+            let problem = "this cluster's prices are its blueprints', so leave them out";
+            return Err(InputError::new("--catalog, --live-prices and --sold-out", problem));
+        }
+        let catalog = Catalog::new(listing);
+        let (origin, currency) = (catalog.price_origin(), catalog.currency().to_owned());
+        Ok(Prices { origin, currency, tariff: catalog.tariff(), ..self.load(warnings).await? })
     }
 }
 

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use cloud_provider::{HourlyPrice, Price};
+use cluster_api_provider::{FAILURE_DOMAIN, UNITS};
+use hcloud_api::recorded::DATACENTERS;
 use hcloud_provider::TARIFF;
 use planner::{Node, Role, Snapshot};
 use scheduling_requirements::resources::{CPU, MEMORY};
-use scheduling_requirements::{Quantity, Resources, SmolStr, keys};
+use scheduling_requirements::{Labels, Quantity, Resources, SmolStr, keys};
 use serde::{Serialize, Serializer};
 
 use crate::text::{Cell, Page};
@@ -46,9 +48,10 @@ impl Serialize for Money {
 }
 
 impl Money {
-    /// Hetzner stops charging for a server before a month is over.
+    /// Hetzner stops charging for a server before a month is over. Other clouds are taken not to.
     pub(crate) fn in_words(self, currency: &str) -> String {
-        let month = self.0.as_f64() * f64::from(TARIFF.monthly_cap.unwrap_or(730));
+        let cap = TARIFF.monthly_cap.filter(|_| currency != UNITS);
+        let month = self.0.as_f64() * f64::from(cap.unwrap_or(730));
         format!("{} {currency} an hour, about {month:.2} a month", self.0)
     }
 
@@ -67,7 +70,7 @@ impl Server {
         Self {
             node_pool: node.pool.as_ref().map(SmolStr::to_string),
             instance_type: node.labels.get(keys::INSTANCE_TYPE).map(SmolStr::to_string),
-            location: hcloud_provider::location(&node.labels).map(str::to_owned),
+            location: location(&node.labels).map(str::to_owned),
             hourly_cost: node.price.map(Price::amount).map(Money),
             billed_hourly_cost: Some(Money(node.billed)).filter(|it| {
                 !snapshot.overlays.is_empty()
@@ -83,6 +86,14 @@ impl Server {
     pub(crate) fn fill(&self) -> [f64; 2] {
         fill(&self.used, &self.room)
     }
+}
+
+/// Only at Hetzner is a location the first word of a zone.
+fn location(labels: &Labels) -> Option<&str> {
+    let at_hetzner = hcloud_provider::location(labels)
+        .filter(|name| DATACENTERS.iter().any(|(known, _)| known == name));
+    let label = |key| labels.get(key).map(SmolStr::as_str);
+    label(FAILURE_DOMAIN).or(at_hetzner).or(label(keys::ZONE)).or(label(keys::REGION))
 }
 
 fn fill(used: &Resources, room: &Resources) -> [f64; 2] {
@@ -109,7 +120,8 @@ pub(crate) fn show_bill<'a>(
     if servers.clone().any(|server| server.billed_hourly_cost.is_some()) {
         let billed = servers.filter_map(|it| Some(it.billed_hourly_cost.or(it.hourly_cost)?.0));
         page.line(format_args!(
-            "Without NodeOverlays, Hetzner bills {}.",
+            "Without NodeOverlays, {} bills {}.",
+            if currency == UNITS { "the cloud" } else { "Hetzner" },
             Money(billed.sum()).in_words(currency)
         ));
     }

@@ -3,12 +3,12 @@
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use hcloud_provider::{TARIFF, ZoneLabel};
+use hcloud_provider::ZoneLabel;
 use jiff::Timestamp;
 use planner::{Blocker, Phase, Policy, Repair, Standing, Verdict};
 use serde::Serialize;
 
-use crate::cluster::{FOR_FEATURES, Fleet, WATCHED, Watcher};
+use crate::cluster::{Fleet, Watcher, looked_at};
 use crate::command::block_on;
 use crate::hetzner::Prices;
 use crate::objects::Object;
@@ -82,26 +82,29 @@ pub fn top(args: &TopArgs, screen: Screen) -> Result<Report, InputError> {
     let look = &args.look;
     block_on(async || {
         let mut warnings = Warnings::default();
-        let prices = look.prices.load(&mut warnings).await?;
         let mut output = String::new();
         if args.watch {
-            watch(look, &prices, screen).await?;
+            watch(look, screen).await?;
         } else {
-            let (_, listing) =
-                list(&look.objects(&mut warnings).await?, look, &prices, &mut warnings).await?;
+            let objects = look.objects(&mut warnings).await?;
+            let prices = look.prices.load_for(&objects, &mut warnings).await?;
+            let (_, listing) = list(&objects, look, &prices, &mut warnings).await?;
             output = look.output.render(&listing, || show(&listing, screen).finish());
         }
         Ok(Report::new(crate::Verdict::Done, output, warnings))
     })
 }
 
-async fn watch(look: &LookArgs, prices: &Prices, screen: Screen) -> Result<(), InputError> {
-    let mut watcher =
-        Watcher::new(&look.cluster.connect().await?, &[&WATCHED[..], &FOR_FEATURES].concat());
+async fn watch(look: &LookArgs, screen: Screen) -> Result<(), InputError> {
+    let client = look.cluster.connect().await?;
+    let mut watcher = Watcher::new(&client, &looked_at());
     watcher.until_listed().await?;
+    let blueprints = look.cluster.cluster_api.blueprints(&client, &watcher.objects()).await?;
+    let prices = &look.prices.load_for(blueprints.as_slice(), &mut Warnings::default()).await?;
     loop {
         let (began, mut warnings) = (Instant::now(), Warnings::default());
-        let (_, listing) = list(&watcher.objects(), look, prices, &mut warnings).await?;
+        let objects: Vec<_> = watcher.objects().into_iter().chain(blueprints.clone()).collect();
+        let (_, listing) = list(&objects, look, prices, &mut warnings).await?;
         warnings.list("this may be out of date", watcher.failure());
         let mut page = show(&listing, screen);
         for warning in warnings.into_lines() {
@@ -137,7 +140,8 @@ pub(crate) async fn list(
     let report = |(position, standing): (usize, &Standing)| {
         let (node, server) =
             (&snapshot.nodes[position], Server::of(&snapshot.nodes[position], snapshot));
-        let paid_until = node.price.map(|_| TARIFF.paid_until(node.billed_since, now));
+        let paid_until =
+            node.price.and(prices.tariff).map(|it| it.paid_until(node.billed_since, now));
         let [cpu_fill, memory_fill] = server.fill().map(|share| (share * 1000.0).round() / 1000.0);
         (node.phase != Phase::Abandoned).then(|| NodeReport {
             name: fleet.name(position),
@@ -151,11 +155,11 @@ pub(crate) async fn list(
             position,
         })
     };
-    let standings = Standing::of_all(snapshot, look.policy(), now);
+    let standings = Standing::of_all(snapshot, look.policy(prices.tariff), now);
     let mut nodes: Vec<_> = standings.iter().enumerate().filter_map(report).collect();
     nodes.sort_by(|a, b| a.name.cmp(&b.name));
     let hourly_cost = total_cost(nodes.iter().map(|node| &node.server));
-    Ok((fleet, Listing { currency: prices.list.currency().to_owned(), hourly_cost, nodes }))
+    Ok((fleet, Listing { currency: prices.currency.clone(), hourly_cost, nodes }))
 }
 
 pub(crate) fn describe(fleet: &Fleet, position: usize, standing: &Standing) -> Fate {

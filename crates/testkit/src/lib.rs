@@ -16,6 +16,7 @@
 
 pub mod binaries;
 pub mod checker;
+mod cluster_api;
 mod control_plane;
 pub mod download;
 mod eventually;
@@ -30,6 +31,7 @@ mod sandbox;
 mod usage;
 mod web;
 
+pub use cluster_api::{ApiVersion, ClusterApi};
 pub use control_plane::{AuditedRequest, ControlPlane};
 pub use eventually::eventually;
 pub use http::Method;

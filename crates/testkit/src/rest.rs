@@ -13,7 +13,7 @@ use k8s_openapi::{
 use karpenter_types::{NodeClaim, conditions};
 use kube::{Api, Resource, ResourceExt, api::ListParams};
 
-use crate::{CLUSTER_NAME, Sandbox, nodes::is_ready};
+use crate::{CLUSTER_NAME, Sandbox, nodes::is_ready, nodes::openstack::provider_id};
 
 /// The annotations that last only as long as a start or a move.
 const PASSING: [&str; 3] = ["/join-tokens", "/replaces", "/cordoned"];
@@ -33,7 +33,7 @@ impl Sandbox {
         let (claims, nodes) = (self.list::<NodeClaim>().await?, self.list::<Node>().await?);
         let ours = self.simulator().servers().into_iter().filter(|server| !server.foreign);
         let servers: BTreeSet<_> =
-            ours.map(|it| (it.name, Some(format!("hcloud://{}", it.id)))).collect();
+            ours.map(|it| (it.name.clone(), Some(provider_id(&it)))).collect();
         let of_claim =
             |it: &NodeClaim| (it.name_any(), it.status.clone().and_then(|it| it.provider_id));
         let of_node = |it: &Node| (it.name_any(), it.spec.clone().and_then(|it| it.provider_id));

@@ -145,6 +145,10 @@ impl Sandbox {
         }
     }
 
+    pub(crate) fn shared_simulator(&self) -> Arc<Simulator> {
+        Arc::clone(&self.simulator)
+    }
+
     pub(crate) fn network_server_limit(&self) -> usize {
         self.network_server_limit
     }

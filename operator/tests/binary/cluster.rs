@@ -22,9 +22,11 @@ use crate::release;
 
 /// An eviction that a kill cuts short blocks its PodDisruptionBudget for two minutes.
 const PATIENCE: Duration = Duration::from_mins(3);
-const SHORT_TIMINGS: &str = "replan=1s,empty-grace=1s,min-drain=100ms,poll=200ms,delete-poll=200ms,\
-    retry=200ms,retry-max=1s,action-poll=200ms,order-settles=3s,refused=1s,group-grace=500ms,audit=1s,\
+pub(crate) const SHORT_TIMINGS: &str = "replan=1s,empty-grace=1s,min-drain=100ms,poll=200ms,delete-poll=200ms,\
+    retry=200ms,retry-max=1s,action-poll=200ms,order-settles=3s,audit=1s,\
     disruption=1h,start-pause=2s";
+/// Those that only the Hetzner provider has.
+const HETZNER_TIMINGS: &str = "refused=1s,group-grace=500ms";
 /// Without these, no node that has pods is moved, which keeps other tests' counts simple.
 pub(crate) const MOVES: &str = "disruption=500ms,move-settling=500ms,move-pause=2s,canary=1s";
 /// Several rounds of every loop under those timings.
@@ -75,12 +77,22 @@ impl Cluster {
         if let Some(rights) = release::feature_rights(env).await? {
             sandbox.apply(&rights).await?;
         }
-        let timings = format!("{SHORT_TIMINGS},{timings}");
+        let timings = format!("{SHORT_TIMINGS},{HETZNER_TIMINGS},{timings}");
         let command = (Operator::command(crate::BINARY).env("LOG_LEVEL", "debug"))
             .env("KUBECONFIG", account.to_string_lossy())
             .env("LEADER_ELECTION_NAMESPACE", release::NAMESPACE)
             .env("TIMINGS", timings.trim_end_matches(','));
         let command = env.iter().fold(command, |command, (name, value)| command.env(*name, *value));
+        Self::around(share, sandbox, command, account).await
+    }
+
+    /// Starts the operator, whose `command` uses the kubeconfig of `account`.
+    pub(crate) async fn around(
+        share: SemaphorePermit<'static>,
+        sandbox: Sandbox,
+        command: OperatorCommand,
+        account: PathBuf,
+    ) -> Result<Self> {
         let operator = command.start(&sandbox)?;
         operator.wait_ready().await?;
         Ok(Self {
@@ -115,7 +127,10 @@ impl Cluster {
 
     /// Restarts the operator with these timings in place of the test's own.
     pub(crate) async fn retime(&mut self, timings: &str) -> Result<()> {
-        self.command = self.command.clone().env("TIMINGS", format!("{SHORT_TIMINGS},{timings}"));
+        self.command = self
+            .command
+            .clone()
+            .env("TIMINGS", format!("{SHORT_TIMINGS},{HETZNER_TIMINGS},{timings}"));
         self.restart().await
     }
 

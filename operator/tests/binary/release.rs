@@ -57,6 +57,14 @@ pub(crate) async fn shadow_account(sandbox: &Sandbox) -> Result<PathBuf> {
     account_with(sandbox, &objects(values, &["serviceaccount", "rbac"]).await?).await
 }
 
+/// The same with these `values` for Cluster API, whose CRD it installs.
+pub(crate) async fn cluster_api_account(sandbox: &Sandbox, values: &str) -> Result<PathBuf> {
+    let values =
+        format!("cloudProvider: cluster-api, clusterAPI: {{namespace: clusters, {values}}}");
+    account_with(sandbox, &objects(&values, &["serviceaccount", "rbac", "cluster-api-crd"]).await?)
+        .await
+}
+
 async fn account_with(sandbox: &Sandbox, rights: &str) -> Result<PathBuf> {
     let namespace = format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {NAMESPACE}}}}}");
     sandbox.apply(&format!("{namespace}\n{rights}")).await?;

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::Value;
 
 #[derive(Clone)]
@@ -26,8 +27,11 @@ pub(crate) struct Rule<'a> {
 impl Crd {
     /// Every CRD that the chart installs.
     pub(crate) fn ours() -> Result<Vec<Self>> {
-        let crds = hcloud_provider::crds().into_iter();
-        crds.map(|crd| Ok(Self::new(serde_json::to_value(crd)?))).collect()
+        hcloud_provider::crds().into_iter().map(Self::of).collect()
+    }
+
+    pub(crate) fn of(crd: CustomResourceDefinition) -> Result<Self> {
+        Ok(Self::new(serde_json::to_value(crd)?))
     }
 
     pub(crate) fn read(file: &Path) -> Result<Self> {

@@ -14,6 +14,8 @@ use self::crd::Crd;
 
 /// Holds generated files and nothing else.
 pub(crate) const CRD_FOLDER: &str = "charts/karpenter-provider-hetzner/crds";
+const CLUSTER_API_CRD: &str = "charts/karpenter-provider-hetzner/cluster-api/crd.yaml";
+const POD_AUTOSCALER_CRD: &str = "charts/pod-autoscaler/crds/crd.yaml";
 const REFERENCE: &str = "docs/api-reference.md";
 const METRICS: &str = "docs/metrics-reference.md";
 const NOTICE: &str = "Generated from the Rust types by `cargo xtask codegen`. Do not edit.";
@@ -86,10 +88,16 @@ fn changes(root: &Path) -> Result<BTreeMap<PathBuf, Change>> {
 }
 
 fn outputs() -> Result<Vec<(PathBuf, String)>> {
-    let crds = Crd::ours()?;
+    let (crds, optional) = (Crd::ours()?, Crd::of(cluster_api_provider::crd())?);
+    let documented = [&crds[..], std::slice::from_ref(&optional)].concat();
     let page = |path: &str, text: String| (path.into(), format!("<!-- {NOTICE} -->\n\n{text}"));
     let mut files =
-        vec![page(REFERENCE, reference::render(&crds)?), page(METRICS, metrics::render())];
+        vec![page(REFERENCE, reference::render(&documented)?), page(METRICS, metrics::render())];
+    for (path, crd) in
+        [(CLUSTER_API_CRD, optional), (POD_AUTOSCALER_CRD, Crd::of(pod_autoscaler::crd())?)]
+    {
+        files.push((path.into(), format!("# {NOTICE}\n{}", crd.to_yaml()?)));
+    }
     for crd in &crds {
         files.push((
             Path::new(CRD_FOLDER).join(crd.file_name()),

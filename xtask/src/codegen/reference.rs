@@ -77,6 +77,9 @@ fn write_fields(page: &mut String, kind: &str, fields: &[Field]) -> fmt::Result 
 }
 
 fn write_rules(page: &mut String, kind: &str, fields: &[Field]) -> fmt::Result {
+    if fields.iter().all(|field| field.rules().next().is_none()) {
+        return Ok(());
+    }
     writeln!(
         page,
         "\n### {kind} rules\n\n| Field | Message when the rule is broken |\n| --- | --- |"

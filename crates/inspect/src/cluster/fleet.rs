@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use cloud_provider::CloudProvider;
+use cluster_api_provider::{ClusterApiProvider, ClusterRef, Listing};
 use controllers::{Features, Listed, Member, Settings, Survey, Surveyed};
-use hcloud_provider::{PriceList, ReadOnlyProvider, ZoneLabel};
+use hcloud_provider::{CLASS_KIND, PriceList, ReadOnlyProvider, ZoneLabel};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
@@ -51,19 +53,31 @@ impl Fleet {
                 .chain(of(Kind::DaemonSet))
                 .any(|it| uses.iter().any(|text| it.json().contains(text)))
         };
-        let has_pools = of(Kind::NodePool).next().is_some();
+        let blueprints = super::blueprints(objects)?;
+        let has_pools = blueprints.is_some() || of(Kind::NodePool).next().is_some();
         let adoption =
             if has_pools { None } else { assumed::adopt(&mut nodes, prices, is_asking_for)? };
         classes.extend(adoption.as_ref().map(|it| it.class.clone()));
 
         let mut provider = ReadOnlyProvider::new(Arc::clone(prices), &classes, zone_label);
         change.iter().flat_map(|it| &it.classes).for_each(|(_, class)| provider.edit(class));
+        let provider = match blueprints {
+            Some(blueprints) => on_cluster_api(blueprints, objects)?,
+            None => Arc::new(provider),
+        };
+        let unserved =
+            of(Kind::ClusterAPINodeClass).filter(|_| provider.class_kind() == CLASS_KIND);
+        warnings.list(
+            "left out these classes, which need --cluster-api-cluster",
+            unserved.map(|it| &it.id.name),
+        );
+        let is_at_hetzner = provider.tariff().is_some();
         let mut settings = Settings { policy, features: features.clone(), ..Settings::default() };
         // Before a take-over, the question is what comes after its grace.
         if !of(Kind::NodePool).any(|pool| pool.json().contains("/taken-over-at\"")) {
             settings.takeover_grace = Duration::ZERO;
         }
-        let mut survey = Survey::new(Arc::new(provider), &settings);
+        let mut survey = Survey::new(provider, &settings);
 
         let edited_pools: Vec<_> =
             change.iter().flat_map(|it| &it.pools).map(|(_, pool)| pool.clone()).collect();
@@ -124,17 +138,25 @@ impl Fleet {
             features: features.clone(),
             broken_buffers,
         };
-        let unpriced = fleet
+        fleet.warn_of_unpriced(is_at_hetzner, warnings);
+        Ok(fleet)
+    }
+
+    fn warn_of_unpriced(&self, is_at_hetzner: bool, warnings: &mut Warnings) {
+        let unpriced = self
             .snapshot
             .nodes
             .iter()
             .zip(0..)
             .filter(|(it, _)| it.price.is_none() && it.phase != Phase::Abandoned);
         warnings.list(
-            "left out the cost of nodes that are of no listed Hetzner type",
-            unpriced.map(|(_, it)| fleet.name(it)),
+            if is_at_hetzner {
+                "left out the cost of nodes that are of no listed Hetzner type"
+            } else {
+                "left out the cost of nodes that were not made from a blueprint"
+            },
+            unpriced.map(|(_, it)| self.name(it)),
         );
-        Ok(fleet)
     }
 
     /// That of the Node, or of the claim until there is one.
@@ -150,6 +172,15 @@ impl Fleet {
             conditions::find(&status.conditions, DRIFTED).filter(|it| it.status == "True")?;
         Some((&drifted.reason, &drifted.message))
     }
+}
+
+fn on_cluster_api(
+    (cluster, listing): (ClusterRef, Listing),
+    objects: &[Object],
+) -> Result<Arc<dyn CloudProvider>, InputError> {
+    let classes = objects.iter().filter(|it| it.id.kind == Kind::ClusterAPINodeClass);
+    let classes: Vec<_> = classes.map(Object::stored).collect::<Result<_, _>>()?;
+    Ok(Arc::new(ClusterApiProvider::read_only(cluster, listing, &classes)))
 }
 
 /// Puts on each node what the change adds to the requests of DaemonSets.

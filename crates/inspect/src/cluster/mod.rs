@@ -1,6 +1,7 @@
 //! A cluster as the commands get at it: live and read-only, or from a snapshot.
 
 mod assumed;
+mod blueprints;
 mod change;
 mod fleet;
 mod watcher;
@@ -9,14 +10,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
-use hcloud_provider::{TARIFF, without_user_data};
+use cloud_provider::Tariff;
+use hcloud_provider::without_user_data;
 use jiff::Timestamp;
 use kube::config::{KubeConfigOptions, KubeconfigError};
 use kube::{Client, Config};
+pub(crate) use operator_runtime::control::describe;
 use planner::DisruptionPolicy;
 use serde_json::json;
 
 pub(crate) use self::assumed::{assumed_class, assumed_pool};
+pub use self::blueprints::ClusterApiArgs;
+pub(crate) use self::blueprints::blueprints;
 pub(crate) use self::change::Change;
 pub(crate) use self::fleet::Fleet;
 pub(crate) use self::watcher::{FOR_CHANGES, FOR_FEATURES, WATCHED, Watcher, is_read_for};
@@ -33,6 +38,9 @@ pub struct ClusterArgs {
     /// The kubeconfig's context, if not its current one
     #[arg(long, value_name = "NAME", global = true)]
     pub context: Option<String>,
+    /// Its management cluster.
+    #[command(flatten)]
+    pub cluster_api: ClusterApiArgs,
 }
 
 impl ClusterArgs {
@@ -69,6 +77,13 @@ impl ClusterArgs {
         self.connect_if_any().await?.ok_or_else(missing)
     }
 
+    /// What the operator reads, and the objects of `more` kinds.
+    async fn read(&self, client: &Client, more: &[Kind]) -> Result<Vec<Object>, InputError> {
+        let mut objects = list(client, &[&looked_at()[..], more].concat()).await?;
+        objects.extend(self.cluster_api.blueprints(client, &objects).await?);
+        Ok(objects)
+    }
+
     /// All that a preview of a change reads, after a marker with the time and the context's namespace.
     pub(crate) async fn snapshot(&self) -> Result<Vec<Object>, InputError> {
         let client = self.connect().await?;
@@ -80,28 +95,20 @@ impl ClusterArgs {
             "takenBy": env!("CARGO_PKG_VERSION"),
             "defaultNamespace": client.default_namespace(),
         });
-        let mut objects =
-            list(&client, &[&WATCHED[..], &FOR_FEATURES, &FOR_CHANGES].concat()).await?;
+        let mut objects = self.read(&client, &FOR_CHANGES).await?;
         objects.insert(0, Object::new(Kind::Snapshot, &marker, "the cluster".into()));
         Ok(objects)
     }
 }
 
+/// The kinds that an operator with any provider and any features watches.
+pub(crate) fn looked_at() -> Vec<Kind> {
+    [&WATCHED[..], &FOR_FEATURES, &[Kind::ClusterAPINodeClass]].concat()
+}
+
 pub(crate) async fn list(client: &Client, kinds: &[Kind]) -> Result<Vec<Object>, InputError> {
     let mut watcher = Watcher::new(client, kinds);
     watcher.until_listed().await.map(|()| watcher.objects())
-}
-
-/// The API server's own words, or else the root of the matter.
-pub(crate) fn describe(error: &kube::Error) -> String {
-    match error {
-        kube::Error::Api(status) => return status.message.clone(),
-        // It would quote what a credential plugin has printed.
-        kube::Error::Auth(_) => return "its credentials do not work: try kubectl".to_owned(),
-        _ => {}
-    }
-    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |it| it.source());
-    format!("no answer from the API server: {}", causes.last().unwrap_or(error))
 }
 
 /// What `explain` and `top` look at.
@@ -127,8 +134,7 @@ pub struct LookArgs {
 impl LookArgs {
     pub(crate) async fn objects(&self, warnings: &mut Warnings) -> Result<Vec<Object>, InputError> {
         let Some(file) = &self.file else {
-            return list(&self.cluster.connect().await?, &[&WATCHED[..], &FOR_FEATURES].concat())
-                .await;
+            return self.cluster.read(&self.cluster.connect().await?, &[]).await;
         };
         let objects = objects::read(std::slice::from_ref(file), warnings)?;
         if !objects.iter().any(|it| matches!(it.id.kind, Kind::Snapshot | Kind::Node)) {
@@ -140,9 +146,9 @@ impl LookArgs {
         Ok(objects)
     }
 
-    pub(crate) fn policy(&self) -> DisruptionPolicy {
+    pub(crate) fn policy(&self, tariff: Option<Tariff>) -> DisruptionPolicy {
         DisruptionPolicy {
-            tariff: Some(TARIFF).filter(|_| self.billing_aware != Some(false)),
+            tariff: tariff.filter(|_| self.billing_aware != Some(false)),
             ..DisruptionPolicy::default()
         }
     }

@@ -1,9 +1,11 @@
 //! The checks that need only the cluster.
 
+use cluster_api_provider::ClusterAPINodeClass;
 use controllers::{Extra, Features};
-use hcloud_provider::{CRD_FIX, ClusterName};
+use hcloud_provider::ClusterName;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use karpenter_types::names::condition::READY;
 use karpenter_types::{NodeClaim, NodePool, conditions};
 use kube::api::ListParams;
@@ -16,11 +18,12 @@ use super::{DoctorArgs, Findings, Status};
 use crate::cluster::{describe, list};
 use crate::objects::{Kind, Object};
 use crate::text::{counted, some_of};
-use crate::{FeatureArgs, InputError, features};
+use crate::{FeatureArgs, InputError, Provider, features};
 
 const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
 pub(super) struct Cluster {
+    pub provider: Provider,
     pub name: Option<ClusterName>,
     pub uid: Option<String>,
     pub classes: Vec<HCloudNodeClass>,
@@ -35,13 +38,26 @@ pub(super) async fn check(
     let client = args.cluster.connect().await?;
     let objects = list(
         &client,
-        &[Kind::HCloudNodeClass, Kind::NodePool, Kind::NodeClaim, Kind::Node, Kind::Namespace],
+        &[
+            Kind::HCloudNodeClass,
+            Kind::ClusterAPINodeClass,
+            Kind::NodePool,
+            Kind::NodeClaim,
+            Kind::Node,
+            Kind::Namespace,
+        ],
     )
     .await?;
     let system =
         objects.iter().find(|it| it.id.kind == Kind::Namespace && it.id.name == "kube-system");
     let installed = installed(&client).await;
+    let mut cluster_api = args.cluster.cluster_api.clone();
+    cluster_api.cluster_api_cluster =
+        cluster_api.cluster_api_cluster.or_else(|| installed.as_ref()?.cluster());
+    let management = cluster_api.management(&client, &objects).await?;
+    let provider = if management.is_some() { Provider::ClusterApi } else { Provider::Hetzner };
     let cluster = Cluster {
+        provider,
         name: args
             .cluster_name
             .clone()
@@ -53,11 +69,27 @@ pub(super) async fn check(
     };
     let given = FeatureArgs::of_variables(|name| installed.as_ref()?.variable(name));
     let features = given.over(features::recorded(&objects).unwrap_or_default());
-    check_crds(&client, &features, findings).await;
+    check_crds(&client, provider, &features, findings).await;
     let named = args.service_account.as_deref().map(Account::named).transpose()?;
-    rights::check(&client, named.or(installed), (&cluster.classes, &features), findings).await;
-    check_cloud_controller(&cluster.nodes, findings);
-    check_readiness(&cluster.classes, &all(&objects, Kind::NodePool)?, findings);
+    rights::check(&client, named.or(installed), (&cluster, &features), findings).await;
+    check_cloud_controller(&cluster, findings);
+    let pools = all(&objects, Kind::NodePool)?;
+    let classes: Vec<_> = if let Some(management) = &management {
+        let classes: Vec<ClusterAPINodeClass> = all(&objects, Kind::ClusterAPINodeClass)?;
+        super::management::check((management, &client), &cluster, (&classes, &pools), findings)
+            .await;
+        classes
+            .into_iter()
+            .map(|it| (it.name_any(), it.status.unwrap_or_default().conditions))
+            .collect()
+    } else {
+        cluster
+            .classes
+            .iter()
+            .map(|it| (it.name_any(), it.status.clone().unwrap_or_default().conditions))
+            .collect()
+    };
+    check_readiness(provider, &classes, &pools, findings);
     Ok(cluster)
 }
 
@@ -82,13 +114,18 @@ async fn installed(client: &Client) -> Option<Account> {
     accounts.min_by_key(Account::is_shadow)
 }
 
-async fn check_crds(client: &Client, features: &Features, findings: &mut Findings) {
+async fn check_crds(
+    client: &Client,
+    provider: Provider,
+    features: &Features,
+    findings: &mut Findings,
+) {
     let before = findings.checks.len();
     let is_read = |kind: &str| Extra::named(kind).is_none_or(|it| features.watched().contains(&it));
-    for crd in hcloud_provider::crds().into_iter().filter(|crd| is_read(&crd.spec.names.kind)) {
+    for crd in provider.crds().into_iter().filter(|crd| is_read(&crd.spec.names.kind)) {
         match check_crd(client.clone(), &crd).await {
             Ok(None) => {}
-            Ok(Some(problem)) => findings.add(Status::Failed, "crds", problem, CRD_FIX),
+            Ok(Some(problem)) => findings.add(Status::Failed, "crds", problem, provider.crd_fix()),
             Err(error) => {
                 return findings.add(
                     Status::Skipped,
@@ -104,11 +141,16 @@ async fn check_crds(client: &Client, features: &Features, findings: &mut Finding
     }
 }
 
-fn check_cloud_controller(nodes: &[Node], findings: &mut Findings) {
-    let fix =
-        "Run Hetzner's cloud controller manager, and the kubelets with --cloud-provider=external";
+fn check_cloud_controller(Cluster { provider, nodes, .. }: &Cluster, findings: &mut Findings) {
+    let (cloud, scheme) = match provider {
+        Provider::Hetzner => ("Hetzner", "hcloud://"),
+        Provider::ClusterApi => ("the cloud", ""),
+    };
+    let fix = format!(
+        "Run {cloud}'s cloud controller manager, and the kubelets with --cloud-provider=external"
+    );
     let is_known = |node: &&Node| {
-        node.spec.iter().flat_map(|it| &it.provider_id).any(|id| id.starts_with("hcloud://"))
+        node.spec.iter().flat_map(|it| &it.provider_id).any(|id| id.starts_with(scheme))
     };
     let is_stuck = |node: &&Node| {
         let age = node
@@ -140,17 +182,25 @@ fn check_cloud_controller(nodes: &[Node], findings: &mut Findings) {
         0 => findings.add(
             Status::Warning,
             "ccm",
-            "no Node has a provider id from Hetzner, and without one a new node never registers",
+            format_args!(
+                "no Node has a provider id from {cloud}, and without one a new node never registers"
+            ),
             fix,
         ),
         _ => findings.ok("ccm", format_args!("it has set up {}", counted(known, "Node"))),
     }
 }
 
-fn check_readiness(classes: &[HCloudNodeClass], pools: &[NodePool], findings: &mut Findings) {
-    let of_classes = classes.iter().map(|it| {
-        ("classes", "hcloudnodeclass", it.name_any(), it.status.as_ref().map(|it| &it.conditions))
-    });
+fn check_readiness(
+    provider: Provider,
+    classes: &[(String, Vec<Condition>)],
+    pools: &[NodePool],
+    findings: &mut Findings,
+) {
+    let class_kind = provider.class_kind().kind;
+    let for_kubectl = class_kind.to_lowercase();
+    let of_classes =
+        classes.iter().map(|(name, list)| ("classes", &*for_kubectl, name.clone(), Some(list)));
     let of_pools = pools.iter().map(|it| {
         ("pools", "nodepool", it.name_any(), it.status.as_ref().map(|it| &it.conditions))
     });
@@ -181,8 +231,8 @@ fn check_readiness(classes: &[HCloudNodeClass], pools: &[NodePool], findings: &m
         }
     }
     for (topic, kind) in [
-        classes.is_empty().then_some(("classes", "an HCloudNodeClass")),
-        pools.is_empty().then_some(("pools", "a NodePool")),
+        classes.is_empty().then_some(("classes", class_kind)),
+        pools.is_empty().then_some(("pools", "NodePool")),
     ]
     .into_iter()
     .flatten()
@@ -191,7 +241,7 @@ fn check_readiness(classes: &[HCloudNodeClass], pools: &[NodePool], findings: &m
             Status::Warning,
             topic,
             "there is none, so no node can be launched",
-            format_args!("Apply {kind}"),
+            format_args!("Apply one {kind} or more"),
         );
     }
 }

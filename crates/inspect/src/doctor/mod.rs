@@ -1,6 +1,7 @@
 //! The `doctor` command: what would keep the operator from working, each with its fix.
 
 mod cluster;
+mod management;
 mod project;
 mod rights;
 
@@ -11,7 +12,7 @@ use serde::Serialize;
 
 use crate::command::block_on;
 use crate::text::{BAD, Cell, DOUBTFUL, GOOD, PLAIN, Page, Screen, Warnings};
-use crate::{ClusterArgs, Format, HetznerArgs, InputError, Report, Verdict};
+use crate::{ClusterArgs, Format, HetznerArgs, InputError, Provider, Report, Verdict};
 
 /// The arguments of `doctor`.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -80,9 +81,13 @@ impl Findings {
 /// Checks the cluster and, given a token, its Hetzner project. It only reads.
 pub fn doctor(args: &DoctorArgs, screen: Screen) -> Result<Report, InputError> {
     let findings = block_on(async || {
-        let mut findings = Findings::default();
-        let project = project::connect(&args.hetzner, &mut findings).await;
-        match cluster::check(args, &mut findings).await {
+        let (mut findings, mut of_cluster) = (Findings::default(), Findings::default());
+        let cluster = Box::pin(cluster::check(args, &mut of_cluster)).await;
+        let needs_token = !cluster.as_ref().is_ok_and(|it| it.provider == Provider::ClusterApi);
+        let project =
+            if needs_token { project::connect(&args.hetzner, &mut findings).await } else { None };
+        findings.checks.extend(of_cluster.checks);
+        match cluster {
             Ok(cluster) => project::check(project, &cluster, &mut findings).await,
             Err(error) => findings.add(
                 Status::Failed,

@@ -1,5 +1,6 @@
 //! Whether the operator's account has its rights. It reads the roles, as asking the API server would be a write.
 
+use cluster_api_provider::ClusterRef;
 use controllers::{Extra, Features};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::EnvVar;
@@ -8,21 +9,20 @@ use k8s_openapi::api::rbac::v1::{
 };
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
-use nodeclass_types::{Distribution, HCloudNodeClass};
+use nodeclass_types::Distribution;
 
+use super::cluster::Cluster;
 use super::{Findings, Status};
-use crate::InputError;
 use crate::cluster::describe;
 use crate::text::some_of;
+use crate::{InputError, Provider};
 
 /// Across the cluster: a group, resources and verbs.
-const NEEDED: [(&str, &str, &str); 16] = [
+const NEEDED: [(&str, &str, &str); 14] = [
     ("karpenter.sh", "nodeclaims", "get list watch create patch delete"),
     ("karpenter.sh", "nodepools", "list watch patch"),
     ("karpenter.sh", "nodeclaims/status nodepools/status", "patch"),
     ("karpenter.sh", "nodeclaims/finalizers nodepools/finalizers", "update"),
-    ("karpenter.hetzner.cloud", "hcloudnodeclasses", "list watch patch"),
-    ("karpenter.hetzner.cloud", "hcloudnodeclasses/status", "patch"),
     ("", "nodes", "get list watch patch delete"),
     ("", "pods", "get list watch delete"),
     ("", "pods/status", "patch"),
@@ -73,6 +73,12 @@ impl Account {
 
     pub(super) fn variable(&self, name: &str) -> Option<&str> {
         self.variables.iter().find(|it| it.name == name)?.value.as_deref()
+    }
+
+    /// The Cluster that it serves, if it runs on Cluster API.
+    pub(super) fn cluster(&self) -> Option<ClusterRef> {
+        ClusterRef::new(self.variable("CLUSTER_API_NAMESPACE")?, self.variable("CLUSTER_NAME")?)
+            .ok()
     }
 
     pub(super) fn is_shadow(&self) -> bool {
@@ -162,7 +168,7 @@ impl Grants {
 pub(super) async fn check(
     client: &Client,
     account: Option<Account>,
-    (classes, features): (&[HCloudNodeClass], &Features),
+    (cluster, features): (&Cluster, &Features),
     findings: &mut Findings,
 ) {
     let Some(account) = account.filter(|account| !account.is_shadow()) else {
@@ -184,7 +190,13 @@ pub(super) async fn check(
     let mut needed = Vec::new();
     let watched: Vec<_> = features.watched().into_iter().map(Extra::resource).collect();
     let watched = watched.iter().map(|it| (it.group.as_str(), it.plural.as_str(), "list watch"));
-    for (group, resources, verbs) in NEEDED.into_iter().chain(watched).chain(of_features(features))
+    let kind = cluster.provider.class_kind();
+    let classes = format!("{}es", kind.kind.to_lowercase());
+    let statuses = format!("{classes}/status");
+    let of_classes =
+        [(kind.group, &*classes, "list watch patch"), (kind.group, &*statuses, "patch")];
+    for (group, resources, verbs) in
+        NEEDED.into_iter().chain(of_classes).chain(watched).chain(of_features(features))
     {
         needed.extend(
             resources
@@ -198,6 +210,19 @@ pub(super) async fn check(
         [("create", ""), ("get", lease), ("update", lease)]
             .map(|(verb, name)| ["coordination.k8s.io", "leases", verb, place, name]),
     );
+    // Its rights in another cluster show in the conditions of its classes.
+    let own = account.cluster().filter(|_| {
+        cluster.provider == Provider::ClusterApi
+            && account.variable("CLUSTER_API_KUBECONFIG").is_none()
+    });
+    if let Some(own) = &own {
+        let machines = ["list", "create", "patch", "delete"].map(|verb| ("machines", verb));
+        let all =
+            machines.into_iter().chain([("clusters", "list"), ("machinedeployments", "list")]);
+        needed.extend(
+            all.map(|(resource, verb)| ["cluster.x-k8s.io", resource, verb, own.namespace(), ""]),
+        );
+    }
     needed.retain(|right| !grants.allow(*right));
     if !needed.is_empty() {
         let lacking =
@@ -210,8 +235,16 @@ pub(super) async fn check(
         );
     }
 
+    check_secrets(&grants, &account, cluster, findings);
+    if findings.checks.len() == before {
+        findings.ok("rights", format_args!("{who} has what it needs"));
+    }
+}
+
+fn check_secrets(grants: &Grants, account: &Account, cluster: &Cluster, findings: &mut Findings) {
+    let who = format!("{}/{}", account.namespace, account.name);
     for (class, spec) in
-        classes.iter().filter_map(|class| Some((class.name_any(), class.spec.as_ref()?)))
+        cluster.classes.iter().filter_map(|class| Some((class.name_any(), class.spec.as_ref()?)))
     {
         let token = spec.bootstrap.as_ref().and_then(|it| it.token_secret_ref.as_ref());
         let secrets = spec.user_data_secret_ref.iter().map(|it| (it.namespace.as_str(), &it.name));
@@ -244,8 +277,5 @@ pub(super) async fn check(
                 "Set the Helm value bootstrapTokens.enabled=true",
             );
         }
-    }
-    if findings.checks.len() == before {
-        findings.ok("rights", format_args!("{who} has what it needs"));
     }
 }

@@ -47,8 +47,8 @@ pub fn explain(args: &ExplainArgs, screen: Screen) -> Result<Report, InputError>
     let look = &args.look;
     block_on(async || {
         let mut warnings = Warnings::default();
-        let (prices, objects) =
-            (look.prices.load(&mut warnings).await?, look.objects(&mut warnings).await?);
+        let objects = look.objects(&mut warnings).await?;
+        let prices = look.prices.load_for(&objects, &mut warnings).await?;
         let (fleet, listing) = crate::top::list(&objects, look, &prices, &mut warnings).await?;
         let page = Page::new(screen);
         let output = match &args.subject {

@@ -7,6 +7,7 @@ mod workload;
 
 use std::collections::{BTreeMap, HashMap};
 
+use cluster_api_provider::ClusterAPINodeClass;
 use indexmap::IndexMap;
 use k8s_openapi::api::core::v1::{Namespace, Node};
 use karpenter_types::{CapacityBuffer, NodeOverlay, NodePool};
@@ -198,6 +199,7 @@ impl Manifests {
                 buffer.metadata.namespace = Some(object.id.namespace.to_string());
                 self.buffers.push((object.clone(), buffer));
             }
+            Kind::ClusterAPINodeClass => _ = object.parse::<ClusterAPINodeClass>(warnings)?,
             Kind::PodTemplate => _ = self.reader.read(object, warnings)?,
             Kind::Namespace => {
                 let listed = object.parse::<Namespace>(warnings)?.metadata.labels;

@@ -19,6 +19,8 @@ macro_rules! kinds {
 kinds! {
     Snapshot "karpenter.hetzner.cloud/v1",
     HCloudNodeClass "karpenter.hetzner.cloud/v1",
+    ClusterAPINodeClass "karpenter.cluster.x-k8s.io/v1alpha1",
+    Blueprints "karpenter.hetzner.cloud/v1",
     NodePool "karpenter.sh/v1",
     NodeClaim "karpenter.sh/v1",
     NodeOverlay "karpenter.sh/v1alpha1",

@@ -70,7 +70,7 @@ pub(super) fn plan(
         pods: pods(&snapshot.pending, &fit.pods),
     });
     let answer = Answer {
-        currency: prices.list.currency().to_owned(),
+        currency: prices.currency.clone(),
         hourly_cost: Money(plan.hourly_cost()),
         lower_bound: Money(plan.lower_bound),
         nodes,
@@ -143,6 +143,9 @@ pub(super) fn snapshot(
         }
         let class = &listed.spec.template.spec.node_class_ref;
         match offerings.get(&class.name) {
+            _ if cluster_api_provider::CLASS_KIND.is_named_by(class) => {
+                pool.unusable = Some("its blueprints are in a cluster: add --cluster".to_owned());
+            }
             _ if !CLASS_KIND.is_named_by(class) => {
                 pool.unusable = Some(format!(
                     "its nodeClassRef is not to a {}/{}",

@@ -109,7 +109,6 @@ pub fn plan(args: &PlanArgs) -> Result<Report, InputError> {
         } else {
             objects::read(&args.files, &mut warnings)?
         };
-        let prices = args.prices.load(&mut warnings).await?;
         let saved = objects.iter().find(|object| object.id.kind == Kind::Snapshot).cloned();
         let cluster: Vec<_> = match saved {
             Some(marker) if args.cluster => {
@@ -119,6 +118,7 @@ pub fn plan(args: &PlanArgs) -> Result<Report, InputError> {
             None if args.cluster => args.connection.snapshot().await?,
             None => Vec::new(),
         };
+        let prices = args.prices.load_for(&cluster, &mut warnings).await?;
         args.set_namespace(&mut objects, &cluster);
         let features = args.features.resolve(&cluster, &objects, &mut warnings);
         if cluster.is_empty() {

@@ -92,7 +92,9 @@ pub(super) async fn plan(
     }
     let outlook = changed.as_ref().unwrap_or(&unchanged);
     super::warn_of_assumed_memory(&outlook.fleet.snapshot, &mut warnings);
-    args.warn_of_size(outlook.afterwards.len(), &mut warnings);
+    if prices.tariff.is_some() {
+        args.warn_of_size(outlook.afterwards.len(), &mut warnings);
+    }
     if !outlook.forecast.is_complete {
         warnings.add("this shows only the first rounds of moves, and more may follow");
     }
@@ -215,7 +217,7 @@ fn answer(outlook: &Outlook, unchanged: Option<&Outlook>, prices: &Prices) -> An
         buffers: pods(node, Role::Placeholder),
     };
     Answer {
-        currency: prices.list.currency().to_owned(),
+        currency: prices.currency.clone(),
         hourly_cost: total_cost(&outlook.afterwards),
         lower_bound: outlook.lower_bound,
         nodes: outlook.bought().iter().map(purchase).collect(),

@@ -103,6 +103,13 @@ impl ControlPlane {
         self.server.wait_until_ready().await
     }
 
+    /// Runs `work` while there is no API server, and returns when another is ready.
+    pub async fn without_api_server<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        self.server.process.kill();
+        let outcome = work.await;
+        self.restart_api_server().await.map(|()| outcome)
+    }
+
     /// Puts the JSON of each object into etcd, under its path below `/registry`, such as
     /// `pods/default/web`. Nothing checks it, and it is many times faster than the API.
     pub async fn store(&self, objects: impl IntoIterator<Item = (String, String)>) -> Result<()> {

@@ -29,7 +29,7 @@ use tokio::time::{Instant, sleep};
 use super::{
     CONCURRENCY, NodeConfig, TICK, UNINITIALIZED_TAINT, ZoneLabel,
     fleet::{Fleet, Host, Hosts},
-    is_ready, is_settled,
+    is_ready, is_settled, openstack,
 };
 
 /// A label's beta key and its stable key.
@@ -77,11 +77,11 @@ async fn work(api: &Api<Node>, store: &Store<Node>, fleet: &Fleet) {
 }
 
 impl Action {
-    /// Nodes that are neither `hcloud://` nor waiting for a cloud provider are a test's own.
+    /// Nodes that are neither a server's nor waiting for a cloud provider are a test's own.
     fn needed_by(node: &Node, hosts: &Hosts) -> Option<Self> {
         let uninitialized = taints(node).any(|taint| taint.key == UNINITIALIZED_TAINT);
         let host = match node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref()) {
-            Some(id) => hosts.get(&id.strip_prefix("hcloud://")?.parse().ok()?),
+            Some(id) => hosts.get(&openstack::server_id(id)?),
             None if uninitialized => {
                 hosts.values().find(|host| Some(&host.server.name) == node.metadata.name.as_ref())
             }
@@ -138,10 +138,16 @@ fn initialisation(node: &Node, server: &ServerInfo, zone_label: ZoneLabel) -> Va
     if zone_label == ZoneLabel::Datacenter {
         labels.extend(ZONE.map(|key| (key, datacenter(&server.location))));
     }
+    if let Some((flavor, zone)) =
+        server.labels.get(openstack::FLAVOR).zip(server.labels.get(openstack::ZONE))
+    {
+        let all = [(INSTANCE_TYPE, flavor.as_str()), (REGION, "RegionOne"), (ZONE, zone)];
+        labels = all.into_iter().flat_map(|(keys, value)| keys.map(|key| (key, value))).collect();
+    }
     let taints: Vec<_> = taints(node).filter(|taint| taint.key != UNINITIALIZED_TAINT).collect();
     json!({
         "metadata": {"labels": labels},
-        "spec": {"providerID": format!("hcloud://{}", server.id), "taints": taints},
+        "spec": {"providerID": openstack::provider_id(server), "taints": taints},
     })
 }
 

@@ -185,6 +185,9 @@ fn new_node(Host { server, config, .. }: &Host) -> Value {
         taints.push(json!({"key": UNREGISTERED_TAINT, "effect": "NoExecute"}));
     }
 
+    if server.user_data.contains(super::MACHINE_TAINT) {
+        taints.push(json!({"key": super::MACHINE_TAINT, "effect": "NoSchedule"}));
+    }
     let memory_mib = size.memory_gb * f64::from(config.memory_mib_per_gb)
         - f64::from(config.memory_overhead_mib);
     // Fits the root file systems seen on Ubuntu: 37.23 GiB of 40 GB, 149.92 GiB of 160 GB.

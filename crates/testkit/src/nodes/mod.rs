@@ -6,6 +6,7 @@ mod cloud_controller;
 mod config;
 mod fleet;
 mod kubelet;
+pub(crate) mod openstack;
 mod pods;
 
 use std::{sync::Arc, time::Duration};
@@ -24,6 +25,8 @@ use self::fleet::Fleet;
 const TICK: Duration = Duration::from_millis(50);
 /// The requests that each part may have under way.
 const CONCURRENCY: usize = 16;
+/// Cluster API's bootstrap providers add it, and its Machine controller lifts it.
+pub(crate) const MACHINE_TAINT: &str = "node.cluster.x-k8s.io/uninitialized";
 const UNINITIALIZED_TAINT: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
 /// Turns the simulator's servers into Nodes until it is dropped.

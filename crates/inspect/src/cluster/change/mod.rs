@@ -59,8 +59,8 @@ impl Change {
                 (Kind::Pod, Some(owner)) if is_live(&object.stored()?) => {
                     replicas.entry(owner).or_default().push(object);
                 }
-                (Kind::PodDisruptionBudget | Kind::StorageClass, _) if ids.contains(&object.id) => {
-                }
+                (Kind::PodDisruptionBudget | Kind::StorageClass | Kind::ClusterAPINodeClass, _)
+                    if ids.contains(&object.id) => {}
                 (kind, _) if kind.extra().is_some() && ids.contains(&object.id) => {}
                 _ => objects.push(object.clone()),
             }
@@ -96,6 +96,7 @@ impl Change {
         manifests.spread_by_default(spreads);
         objects.retain(|it| !manifests.daemon_sets.contains_key(&it.id));
         let others = [
+            Kind::ClusterAPINodeClass,
             Kind::PodDisruptionBudget,
             Kind::StorageClass,
             Kind::PersistentVolume,
