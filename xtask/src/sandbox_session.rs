@@ -33,11 +33,15 @@ impl OperatorArgs {
 }
 
 pub(crate) async fn build(release: bool) -> Result<PathBuf> {
+    build_program(OPERATOR, release).await
+}
+
+pub(crate) async fn build_program(name: &str, release: bool) -> Result<PathBuf> {
     let guardian = Guardian::start()?;
     let mut cargo = crate::cargo();
     guardian.adopt(&mut cargo);
     // Without `--package`, features resolve as they did for xtask, so dependencies are built once.
-    cargo.args(["build", "--bin", OPERATOR, "--message-format=json-render-diagnostics"]);
+    cargo.args(["build", "--bin", name, "--message-format=json-render-diagnostics"]);
     cargo.args(release.then_some("--release")).stdout(Stdio::piped());
     let build = Command::from(cargo).spawn().context("cannot run cargo")?;
     let output = build.wait_with_output().await?;
@@ -45,7 +49,7 @@ pub(crate) async fn build(release: bool) -> Result<PathBuf> {
     serde_json::Deserializer::from_slice(&output.stdout)
         .into_iter::<serde_json::Value>()
         .map_while(Result::ok)
-        .filter(|message| message["target"]["name"] == OPERATOR)
+        .filter(|message| message["target"]["name"] == name)
         .find_map(|message| message["executable"].as_str().map(PathBuf::from))
         .context("cargo did not say where the operator's binary is")
 }

@@ -74,8 +74,9 @@ async fn place_order(provider: &ClusterApiProvider, claim: &NodeClaim) -> Result
     let (management, name) = (&provider.management, claim.name_any());
     keys::validate_value(&name)
         .map_err(|error| give_up(format!("metadata.name becomes a label: {error}")))?;
-    // One at a time, so that a blueprint's size limit holds.
-    let _turn = provider.ordering.lock().await;
+    // One at a time where that makes a size limit hold.
+    let _turn =
+        if provider.quotas().is_empty() { None } else { Some(provider.ordering.lock().await) };
     let offering = choose(provider, claim).await?;
     let source =
         offering.labels.get(MACHINE_DEPLOYMENT).map(ToString::to_string).unwrap_or_default();

@@ -23,6 +23,8 @@ use serde_json::Value;
 use crate::objects::manifests;
 use crate::sandbox_session as session;
 
+const POD_AUTOSCALER: &str = "pod-autoscaler";
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// What to measure
@@ -61,11 +63,16 @@ enum Part {
     Churn,
     /// The time from a pending pod to the order of its server (a minute)
     Latency,
+    /// The operator on Cluster API, up to 100 nodes (5 minutes)
+    Machines,
+    /// pod-autoscaler with up to 500 autoscalers. With --operator, it must lie beside that (a minute)
+    Autoscalers,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let measure = async {
-        let in_process = |part: &Part| matches!(part, Part::Day | Part::Decision);
+        let in_process =
+            |part: &Part| matches!(part, Part::Day | Part::Decision | Part::Autoscalers);
         let binary = match &args.operator {
             Some(path) => std::path::absolute(path)?,
             None if args.parts.iter().all(in_process) => PathBuf::new(),
@@ -85,6 +92,14 @@ pub(crate) fn run(args: &Args) -> Result<()> {
                 Part::Large => Box::pin(operator::large(&binary)).await?,
                 Part::Churn => Box::pin(operator::churn(&binary)).await?,
                 Part::Latency => Box::pin(operator::latency(&binary)).await?,
+                Part::Machines => Box::pin(operator::machines(&binary)).await?,
+                Part::Autoscalers => {
+                    let program = match args.operator {
+                        Some(_) => binary.with_file_name(POD_AUTOSCALER),
+                        None => session::build_program(POD_AUTOSCALER, true).await?,
+                    };
+                    Box::pin(operator::autoscalers(&program)).await?;
+                }
                 Part::Requests => Box::pin(requests::run(&binary)).await?,
             }
             println!();

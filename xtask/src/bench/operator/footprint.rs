@@ -36,15 +36,7 @@ pub(in crate::bench) async fn run(binary: &Path) -> Result<()> {
     rig.operator.terminate().await?;
     rig.start_again().await?;
     rig.measure_for("A restart into that cluster", Duration::from_secs(100)).await?;
-    let drain = async {
-        rig.kubectl(&["delete", "nodepool", "default", "--wait=false"]).await?;
-        let is_over = async || {
-            ensure!(rig.sandbox.simulator().servers().is_empty(), "servers");
-            Ok(())
-        };
-        eventually("no server is left", PATIENCE, is_over).await
-    };
-    rig.measure("Every node is drained at once", drain).await
+    rig.measure_drain().await
 }
 
 /// In one batch, which takes the most memory.

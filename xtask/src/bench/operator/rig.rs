@@ -27,9 +27,18 @@ pub(super) struct Rig {
 }
 
 impl Rig {
-    /// With a class and a pool, and no limit on the network. The operator has a service account, so
-    /// that the audit log shows its requests.
+    /// With a class and a pool.
     pub(super) async fn start(binary: &Path) -> Result<Self> {
+        let prepare = async |sandbox: &Sandbox| sandbox.apply(&manifests(&class_and_pool())).await;
+        Ok(Self::with(Operator::command(binary), prepare).await?.0)
+    }
+
+    /// With no limit on the network. The operator has a service account, so that the audit log
+    /// shows its requests.
+    pub(super) async fn with<T>(
+        command: OperatorCommand,
+        prepare: impl AsyncFnOnce(&Sandbox) -> Result<T>,
+    ) -> Result<(Self, T)> {
         let mut config = SandboxConfig::default();
         (config.simulator.network_server_limit, config.simulator.rate_limit) = (0, 10_000);
         config.simulator.record_exchanges = true;
@@ -39,14 +48,15 @@ impl Rig {
             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
             "subjects": [{"kind": "ServiceAccount", "namespace": "default", "name": "default"}],
         });
-        sandbox.apply(&manifests(class_and_pool().iter().chain([&binding]))).await?;
+        sandbox.apply(&binding.to_string()).await?;
+        let prepared = prepare(&sandbox).await?;
         let account =
             sandbox.control_plane().service_account_kubeconfig("default", "default").await?;
-        let command = (Operator::command(binary).env("BILLING_AWARE", "false"))
-            .env("KUBECONFIG", account.to_string_lossy());
+        let command =
+            command.env("BILLING_AWARE", "false").env("KUBECONFIG", account.to_string_lossy());
         let operator = command.start(&sandbox)?;
         operator.wait_ready().await?;
-        Ok(Self { operator, sandbox, command })
+        Ok((Self { operator, sandbox, command }, prepared))
     }
 
     /// Starts an operator in place of one that has stopped, and returns once its probes answer.
@@ -120,6 +130,18 @@ impl Rig {
             slowest.as_millis(),
         );
         Ok(())
+    }
+
+    pub(super) async fn measure_drain(&self) -> Result<()> {
+        let drain = async {
+            self.kubectl(&["delete", "nodepool", "default", "--wait=false"]).await?;
+            let is_over = async || {
+                ensure!(self.sandbox.simulator().servers().is_empty(), "servers");
+                Ok(())
+            };
+            eventually("no server is left", PATIENCE, is_over).await
+        };
+        self.measure("Every node is drained at once", drain).await
     }
 
     pub(super) async fn measure_for(&self, state: &str, time: Duration) -> Result<()> {
