@@ -10,8 +10,9 @@ use cloud_provider::{
     Instance, LaunchError, Marks, NodeClassState, NodeSize, Offering, ProviderError, Quota, Stock,
     Tariff, Vocabulary,
 };
+use futures::StreamExt;
+use futures::future::LocalBoxFuture;
 use futures::stream::{self, BoxStream};
-use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
 use karpenter_types::names::condition::REGISTERED;
@@ -98,19 +99,28 @@ impl ClusterApiProvider {
         let provider =
             Arc::new(Self { cluster_uid, events, ..Self::new(management, clients.calls, config) });
         let classes = Mirror::new(supervision.readiness.gate("clusterapinodeclasses"), |_| {});
-        let (own, supervision) = (Arc::clone(&provider), supervision.clone());
-        let control_loop = async move {
+        Ok((
+            Arc::clone(&provider),
+            provider.control_loop(classes, clients.watches, supervision.clone()),
+        ))
+    }
+
+    /// Boxed, or it would be compiled into each caller, with that one's optimisation.
+    fn control_loop(
+        self: Arc<Self>,
+        classes: Mirror<ClusterAPINodeClass>,
+        watches: kube::Client,
+        supervision: Supervision,
+    ) -> LocalBoxFuture<'static, ()> {
+        Box::pin(async move {
             let listed = classes.store();
-            tokio::join!(
-                classes.run(clients.watches, |old, new| own.class_changed(old, new)),
-                async {
-                    // It fails only once the watch has ended, which is at shutdown.
-                    _ = listed.wait_until_ready().await;
-                    tokio::join!(upkeep::run(&own, &supervision), status::run(&own, &supervision))
-                },
-            );
-        };
-        Ok((provider, control_loop.boxed_local()))
+            let act = async {
+                // It fails only once the watch has ended, which is at shutdown.
+                _ = listed.wait_until_ready().await;
+                tokio::join!(upkeep::run(&self, &supervision), status::run(&self, &supervision))
+            };
+            tokio::join!(classes.run(watches, |old, new| self.class_changed(old, new)), act);
+        })
     }
 
     /// Without a connection: it answers from `listing`, and every launch and delete fails. It needs a tokio runtime.

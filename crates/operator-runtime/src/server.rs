@@ -70,7 +70,7 @@ impl Server {
         let shutdown = supervision.shutdown.clone();
         let (recorded, collectors) = (metrics.clone(), supervision.collectors.clone());
         let scrape = async move || {
-            let pieces = recorded.render_in_pieces(&collectors).into_iter().map(Ok::<_, io::Error>);
+            let pieces = recorded.render_in_pieces(&collectors).map(Ok::<_, io::Error>);
             ([(header::CONTENT_TYPE, TEXT)], Body::from_stream(futures::stream::iter(pieces)))
         };
         let metrics_routes = Router::new().route("/metrics", get(scrape));

@@ -12,12 +12,14 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use futures::FutureExt;
+use futures::future::{LocalBoxFuture, join_all};
 use k8s_openapi::api::core::v1::{Pod, ServiceAccount};
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 use kube::{Client, Resource, ResourceExt};
 use operator_runtime::Supervision;
 use operator_runtime::control::{Clients, Events, Mirror, Queue, Retry, Scope, Trigger};
 use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
 
 pub use crate::outcome::FAMILIES;
 pub use crate::resource::{
@@ -27,6 +29,8 @@ pub use crate::resource::{
 
 /// The name under which it publishes events and holds its Lease.
 pub const COMPONENT: &str = "pod-autoscaler";
+/// Each holds five objects, and makes as many requests at once.
+const CONCURRENT_LOOKS: usize = 8;
 
 /// The settings of [`run`].
 #[derive(Clone, Debug)]
@@ -63,12 +67,14 @@ pub fn run(
     let gate = supervision.readiness.gate("custompodautoscalers");
     let autoscalers = Mirror::<CustomPodAutoscaler>::new(gate, |_| {}).within(scope.clone());
     let ours = Scope { labels: Some(wanted::OWNED_BY.to_owned()), ..scope };
-    let children = futures::future::join_all([
-        follow::<ServiceAccount>(&clients, &ours, &trigger, &supervision).boxed_local(),
-        follow::<Role>(&clients, &ours, &trigger, &supervision).boxed_local(),
-        follow::<RoleBinding>(&clients, &ours, &trigger, &supervision).boxed_local(),
-        follow::<Pod>(&clients, &ours, &trigger, &supervision).boxed_local(),
-    ]);
+    let (children, listings): (Vec<_>, Vec<_>) = [
+        follow::<ServiceAccount>(&clients, &ours, &trigger, &supervision),
+        follow::<Role>(&clients, &ours, &trigger, &supervision),
+        follow::<RoleBinding>(&clients, &ours, &trigger, &supervision),
+        follow::<Pod>(&clients, &ours, &trigger, &supervision),
+    ]
+    .into_iter()
+    .unzip();
     let retry =
         Retry { debounce: Duration::ZERO, first: settings.retry / 10, longest: settings.retry * 6 };
     let context = Context {
@@ -85,20 +91,28 @@ pub fn run(
                 trigger.push_in(new.namespace(), &new.name_any());
             }
         };
-        let work = queue.run(store, retry, |seen| {
-            supervision.step("autoscalers", reconcile::reconcile(&context, seen))
-        });
-        tokio::join!(autoscalers.run(clients.watches, changed), children, work);
+        let turns = Semaphore::new(CONCURRENT_LOOKS);
+        let look = async |seen| {
+            let _turn = turns.acquire().await;
+            supervision.step("autoscalers", Box::pin(reconcile::reconcile(&context, seen))).await
+        };
+        let work = async {
+            // Or the first list of each kind would wake every autoscaler again.
+            join_all(listings).await;
+            queue.run(store, retry, &look).await;
+        };
+        tokio::join!(autoscalers.run(clients.watches, changed), join_all(children), work);
     }
 }
 
-/// Wakes the owners of each labelled object of a kind when that changes or goes.
+/// The first wakes the owners of each labelled object of a kind when that changes or goes. The
+/// second ends when they have all been listed.
 fn follow<K>(
     clients: &Clients,
     scope: &Scope,
     trigger: &Trigger,
     supervision: &Supervision,
-) -> impl Future<Output = ()> + use<K>
+) -> (LocalBoxFuture<'static, ()>, LocalBoxFuture<'static, ()>)
 where
     K: Resource<DynamicType = ()>
         + Clone
@@ -112,8 +126,8 @@ where
     let only_metadata =
         |object: &mut K| *object.meta_mut() = std::mem::take(std::mem::take(object).meta_mut());
     let mirror = Mirror::<K>::new(supervision.readiness.gate(&K::plural(&())), only_metadata);
-    let trigger = trigger.clone();
-    mirror.within(scope.clone()).run(clients.watches.clone(), move |old, new| {
+    let (trigger, store) = (trigger.clone(), mirror.store());
+    let wake = mirror.within(scope.clone()).run(clients.watches.clone(), move |old, new| {
         for object in old.into_iter().chain(new) {
             // One that has just been labelled has no owner yet.
             let owners = object.owner_references().iter().map(|owner| &owner.name);
@@ -121,5 +135,6 @@ where
                 trigger.push_in(object.namespace(), name);
             }
         }
-    })
+    });
+    (wake.boxed_local(), async move { _ = store.wait_until_ready().await }.boxed_local())
 }

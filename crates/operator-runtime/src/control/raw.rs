@@ -50,13 +50,14 @@ impl Raw {
 
     /// The object as a `K`.
     pub fn read<K: DeserializeOwned>(self) -> Result<K, Box<Unreadable>> {
-        serde_json::from_str(&self.json).or_else(|_| self.read_with_care())
-    }
-
-    #[cold]
-    fn read_with_care<K: DeserializeOwned>(self) -> Result<K, Box<Unreadable>> {
-        serde_path_to_error::deserialize(&self.json()).map_err(|error| {
-            Box::new(Unreadable { metadata: self.metadata, field: error.path().to_string() })
+        serde_json::from_str(&self.json).or_else(|_| {
+            let corrected = self.json().to_string();
+            serde_json::from_str(&corrected).map_err(|error| {
+                Box::new(Unreadable {
+                    metadata: self.metadata,
+                    field: field_at(&corrected, error.column()),
+                })
+            })
         })
     }
 
@@ -66,6 +67,26 @@ impl Raw {
         bring_forward(&mut json);
         json
     }
+}
+
+/// The path of the value at which reading one line of `json` has stopped. Keeping track of paths
+/// while reading would have each kind compiled twice, so the text is cut off there and read again.
+#[cold]
+fn field_at(json: &str, column: usize) -> String {
+    let read = json.get(..json.floor_char_boundary(column)).unwrap_or_default();
+    let rest_of_literal =
+        read.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "+-.".contains(c));
+    let cut = if rest_of_literal.len() < read.len() {
+        rest_of_literal
+    } else {
+        read.strip_suffix(['"', '}', ']', '{', '[']).unwrap_or(read)
+    };
+    let again =
+        serde_path_to_error::deserialize::<_, Value>(&mut serde_json::Deserializer::from_str(cut));
+    again
+        .err()
+        .map(|error| error.path().to_string().trim_end_matches(".?").to_owned())
+        .unwrap_or_default()
 }
 
 /// Kubernetes accepts times up to the end of 9999, which people write for "never", but jiff stops
@@ -215,6 +236,13 @@ mod tests {
         for (metadata, rest, field) in [
             (version, r#""spec": {"containers": [{"name": 1}]}"#, "spec.containers[0].name"),
             (&*format!(r#"{version}, "labels": []"#), r#""spec": {}"#, "metadata.labels"),
+            (version, r#""spec": {"hostNetwork": "ä", "z": 1}"#, "spec.hostNetwork"),
+            (version, r#""spec": {"priority": -1.5e3}"#, "spec.priority"),
+            (version, r#""spec": {"nodeName": true}"#, "spec.nodeName"),
+            (version, r#""spec": {"nodeName": {"a": 1}}"#, "spec.nodeName"),
+            (version, r#""spec": {"volumes": [{"name": "a"}, 5]}"#, "spec.volumes[1]"),
+            (version, r#""status": {"startTime": "soon", "z": 1}"#, "status.startTime"),
+            (version, r#""status": {"startTime": "soon"}"#, "status.startTime"),
         ] {
             let read = pod(metadata, rest);
             assert_eq!((&*read.name_any(), read.resource_version().as_deref()), ("a", Some("7")));

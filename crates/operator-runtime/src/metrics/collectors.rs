@@ -2,17 +2,19 @@
 
 use std::collections::HashSet;
 use std::fmt::{self, Write};
+use std::io::{self, Read};
 use std::sync::Arc;
 
+use flate2::Compression;
+use flate2::bufread::DeflateDecoder;
+use flate2::write::DeflateEncoder;
 use metrics_exporter_prometheus::formatting::sanitize_label_value;
 use parking_lot::Mutex;
 
 use super::Family;
 
-/// A page has megabytes. In small pieces it reuses the memory that other work has freed.
+/// How much text is compressed, or sent, at a time.
 const PIECE: usize = 16 << 10;
-/// A longer one merely makes its piece grow.
-const LONGEST_LINE: usize = 1 << 10;
 
 type Collector = Box<dyn Fn(&mut Page) + Send>;
 
@@ -27,13 +29,13 @@ impl Collectors {
     }
 
     /// What the collectors write, followed by what they leave of the `recorded` series.
-    pub(super) fn render_with(&self, recorded: &str) -> Vec<String> {
+    pub(super) fn render_with(&self, recorded: &str) -> impl Iterator<Item = Vec<u8>> + use<> {
         let mut page = Page::default();
         self.0.lock().iter().for_each(|collect| collect(&mut page));
-        let Page { mut pieces, ended } = page;
+        let Page { mut text, ended } = page;
         let goes_on = |line: &&str| !line.split(['{', ',', '}']).any(|it| ended.contains(it));
-        pieces.push(recorded.split_inclusive('\n').filter(goes_on).collect());
-        pieces
+        text.recent.extend(recorded.split_inclusive('\n').filter(goes_on));
+        text.into_pieces()
     }
 }
 
@@ -46,7 +48,7 @@ impl fmt::Debug for Collectors {
 /// One scrape.
 #[derive(Debug, Default)]
 pub struct Page {
-    pieces: Vec<String>,
+    text: Text,
     /// Each as `name="value"`.
     ended: HashSet<String>,
 }
@@ -54,7 +56,7 @@ pub struct Page {
 impl Page {
     /// Opens `family`, which a page may have only once.
     pub fn gauge<'a>(&'a mut self, family: &'a Family) -> Gauge<'a> {
-        Gauge { pieces: &mut self.pieces, family, has_heading: false }
+        Gauge { text: &mut self.text, family, has_heading: false }
     }
 
     /// Leaves out the counters and histograms that have this label, as its object has gone.
@@ -63,10 +65,45 @@ impl Page {
     }
 }
 
+/// With thousands of pods a page has megabytes, which repeat themselves. So it waits compressed.
+#[derive(Debug, Default)]
+struct Text {
+    earlier: Option<DeflateEncoder<Vec<u8>>>,
+    recent: String,
+}
+
+// Nothing here can fail, as it is all in memory.
+impl Text {
+    /// Where to add the next line.
+    fn end(&mut self) -> &mut String {
+        if self.recent.len() >= PIECE {
+            let start = || DeflateEncoder::new(Vec::new(), Compression::fast());
+            _ = io::Write::write_all(
+                self.earlier.get_or_insert_with(start),
+                self.recent.as_bytes(),
+            );
+            self.recent.clear();
+        }
+        &mut self.recent
+    }
+
+    fn into_pieces(self) -> impl Iterator<Item = Vec<u8>> {
+        let earlier = self.earlier.and_then(|it| it.finish().ok());
+        let mut earlier = earlier.map(|bytes| DeflateDecoder::new(io::Cursor::new(bytes)));
+        let next = move || {
+            let mut piece = vec![0; PIECE];
+            let length = earlier.as_mut()?.read(&mut piece).ok().filter(|length| *length > 0)?;
+            piece.truncate(length);
+            Some(piece)
+        };
+        std::iter::from_fn(next).chain([self.recent.into_bytes()])
+    }
+}
+
 /// The series of one gauge on a [`Page`].
 #[derive(Debug)]
 pub struct Gauge<'a> {
-    pieces: &'a mut Vec<String>,
+    text: &'a mut Text,
     family: &'a Family,
     has_heading: bool,
 }
@@ -81,10 +118,7 @@ impl Gauge<'_> {
     pub fn set_with(&mut self, values: &[&str], more: &[(&str, &str)], value: f64) {
         let Family { name, labels, help, .. } = self.family;
         debug_assert_eq!(labels.len(), values.len(), "{name}");
-        if self.pieces.last().is_none_or(|last| last.len() + LONGEST_LINE > PIECE) {
-            self.pieces.push(String::with_capacity(PIECE));
-        }
-        let Some(text) = self.pieces.last_mut() else { return };
+        let text = self.text.end();
         // Writing to a string cannot fail.
         if !std::mem::replace(&mut self.has_heading, true) {
             _ = writeln!(text, "# HELP {name} {help}\n# TYPE {name} gauge");
@@ -118,11 +152,32 @@ mod tests {
         });
         let recorded = "made{pool=\"c\"} 1\nmade{x=\"y\",pool=\"c\"} 1\nmade{pool=\"cc\"} 1\n";
         assert_eq!(
-            collectors.render_with(recorded).concat(),
+            rendered(&collectors, recorded),
             "# HELP size Big\n# TYPE size gauge\nsize{pool=\"a\\\"\\n\"} 1.5\nsize{pool=\"b\"} 1.5\n\
              made{pool=\"cc\"} 1\n"
         );
         pools.lock().clear();
-        assert_eq!(collectors.render_with("").concat(), "");
+        assert_eq!(rendered(&collectors, ""), "");
+    }
+
+    #[test]
+    fn a_long_page_comes_out_whole() {
+        let (collectors, names) =
+            (Collectors::default(), || (0..20_000).map(|it| format!("pöol-{it}")));
+        collectors.add(move |page| {
+            let mut size = page.gauge(&SIZE);
+            names().for_each(|name| size.set(&[&name], 1.0));
+        });
+        let lines = names().map(|name| format!("size{{pool=\"{name}\"}} 1"));
+        assert!(
+            rendered(&collectors, "last 1\n")
+                .lines()
+                .skip(2)
+                .eq(lines.chain(["last 1".to_owned()]))
+        );
+    }
+
+    fn rendered(collectors: &Collectors, recorded: &str) -> String {
+        String::from_utf8(collectors.render_with(recorded).flatten().collect()).unwrap()
     }
 }

@@ -62,10 +62,14 @@ impl Metrics {
 
     /// What `collectors` report now, and everything that has been recorded.
     pub fn render(&self, collectors: &Collectors) -> String {
-        self.render_in_pieces(collectors).concat()
+        String::from_utf8_lossy(&self.render_in_pieces(collectors).flatten().collect::<Vec<_>>())
+            .into_owned()
     }
 
-    pub(crate) fn render_in_pieces(&self, collectors: &Collectors) -> Vec<String> {
+    pub(crate) fn render_in_pieces(
+        &self,
+        collectors: &Collectors,
+    ) -> impl Iterator<Item = Vec<u8>> + use<> {
         collectors.render_with(&self.handle.render())
     }
 
