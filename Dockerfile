@@ -1,5 +1,5 @@
 # The tag must equal `rust-version` in Cargo.toml, which .ci/image checks.
-FROM --platform=$BUILDPLATFORM docker.io/library/rust:1.95-bookworm AS source
+FROM --platform=$BUILDPLATFORM docker.io/library/rust:1.100-bookworm AS source
 RUN cargo install --locked cargo-auditable@0.7.7
 ARG TARGETARCH
 # The C library and the certificates end up in the image, so they are brought up to date.

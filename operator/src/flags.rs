@@ -237,11 +237,11 @@ impl Flags {
         if let Cloud::Hetzner(hetzner) = &mut cloud {
             hetzner.provider.registration_timeout = controllers.registration_timeout;
         }
-        let shadow = Some(shadow).filter(|_| self.shadow == Some(true));
+        let shadow = (self.shadow == Some(true)).then_some(shadow);
         Ok(Settings {
             shadow,
-            lease: Some(lease)
-                .filter(|_| self.disable_leader_election != Some(true) && shadow.is_none()),
+            lease: (self.disable_leader_election != Some(true) && shadow.is_none())
+                .then_some(lease),
             liveness: Liveness::new(stuck),
             cloud,
             controllers,

@@ -12,6 +12,9 @@ mod sandbox_session;
 mod test;
 mod vendor;
 
+// The manifest says why it is there.
+use jsonschema as _;
+
 use std::{
     env,
     path::PathBuf,

@@ -78,8 +78,7 @@ async fn place_order(provider: &ClusterApiProvider, claim: &NodeClaim) -> Result
     let _turn =
         if provider.quotas().is_empty() { None } else { Some(provider.ordering.lock().await) };
     let offering = choose(provider, claim).await?;
-    let source =
-        offering.labels.get(MACHINE_DEPLOYMENT).map(ToString::to_string).unwrap_or_default();
+    let source = offering.labels.get(MACHINE_DEPLOYMENT).map_or_default(ToString::to_string);
     let outdated = |why: &str| {
         provider.outdated.notify_one();
         ProviderError::new("BlueprintChanged", format!("MachineDeployment {source}: {why}"))
@@ -137,8 +136,7 @@ async fn choose(
         }
         // A plan does not count Machines that have no claim, and would ask for it again at once.
         let name = choice.labels.get(MACHINE_DEPLOYMENT).map_or("", |it| it);
-        let recipe =
-            provider.catalog().member(name).map(|it| it.recipe.clone()).unwrap_or_default();
+        let recipe = provider.catalog().member(name).map_or_default(|it| it.recipe.clone());
         why = provider
             .set_aside(
                 &Order::new(name, recipe, &choice),

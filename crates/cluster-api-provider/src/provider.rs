@@ -156,7 +156,7 @@ impl ClusterApiProvider {
 
     fn class_changed(&self, old: Option<&ClusterAPINodeClass>, new: Option<&ClusterAPINodeClass>) {
         let classes = &mut self.known.lock().classes;
-        classes.remove(&old.map(ResourceExt::name_any).unwrap_or_default());
+        classes.remove(&old.map_or_default(ResourceExt::name_any));
         classes.extend(new.map(|class| (class.name_any(), Arc::new(class.clone()))));
         if old.map(|it| &it.spec) != new.map(|it| &it.spec) {
             self.outdated.notify_one();
@@ -336,9 +336,8 @@ impl CloudProvider for ClusterApiProvider {
                     Room { capacity: offering.capacity, allocatable: offering.allocatable } =
                         expected.corrected_by(seen);
                 }
-                let key = [MACHINE_DEPLOYMENT, FAILURE_DOMAIN].map(|key| {
-                    offering.labels.get(key).map(ToString::to_string).unwrap_or_default()
-                });
+                let key = [MACHINE_DEPLOYMENT, FAILURE_DOMAIN]
+                    .map(|key| offering.labels.get(key).map_or_default(ToString::to_string));
                 // An edit of the blueprint may be the fix.
                 if self
                     .bench

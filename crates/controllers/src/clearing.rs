@@ -80,9 +80,7 @@ async fn pass(context: &Context, memory: &mut Memory) {
     let (began, view) = (Instant::now(), View::for_clearing(context).await);
     let mut clearings =
         view::decide(&view.snapshot, |all| Clearing::of_all(all, Timestamp::now())).await;
-    let name = |it: &Clearing| {
-        view.members[it.node].node.as_deref().map(objects::name).unwrap_or_default()
-    };
+    let name = |it: &Clearing| view.members[it.node].node.as_deref().map_or_default(objects::name);
     clearings.retain(|it| memory.tries.get(name(it)).is_none_or(|(tries, _)| *tries < MOST_TRIES));
     let displaced = clearings.iter().flat_map(|it| &it.displaced).map(|(_, pods)| {
         (
@@ -156,7 +154,7 @@ fn has_waited_enough(context: &Context, node: &Node) -> bool {
                 && it.details.controller.is_some()
         })
     };
-    let waited = cordon::since(node).map(since).unwrap_or_default();
+    let waited = cordon::since(node).map_or_default(since);
     waited > context.settings.disruption.patience || (waited > IDLE_CORDON && !is_leaving())
 }
 

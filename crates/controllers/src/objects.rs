@@ -31,7 +31,7 @@ pub(crate) fn annotation<'a>(object: &'a impl Resource, key: &str) -> Option<&'a
 }
 
 pub(crate) fn created(object: &impl Resource) -> Timestamp {
-    object.meta().creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default()
+    object.meta().creation_timestamp.as_ref().map_or_default(|time| time.0)
 }
 
 pub(crate) fn deleted(object: &impl Resource) -> Option<Timestamp> {

@@ -157,7 +157,7 @@ impl Poller {
     /// Whether the pause that began at `started` is as long as the youngest waiter was old then.
     fn is_due(&self, started: Instant, interval: Duration) -> bool {
         let youngest = self.0.lock().waiters.iter().map(|waiter| waiter.since).max();
-        let age = youngest.map(|since| started.duration_since(since)).unwrap_or_default();
+        let age = youngest.map_or_default(|since| started.duration_since(since));
         // Half an interval of slack, as the pause is only looked at once an interval.
         started.elapsed() + interval / 2 >= age.min(interval.saturating_mul(SLOWEST))
     }

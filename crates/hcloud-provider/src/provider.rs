@@ -273,7 +273,7 @@ impl CloudProvider for HcloudProvider {
     }
 
     fn class_annotations(&self, name: &str) -> Annotations {
-        self.class(name).map(|class| class.annotations()).unwrap_or_default()
+        self.class(name).map_or_default(|class| class.annotations())
     }
 
     fn changes(&self) -> BoxStream<'static, Change> {

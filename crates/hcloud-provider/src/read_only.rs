@@ -165,7 +165,7 @@ impl CloudProvider for ReadOnlyProvider {
     }
 
     fn class_annotations(&self, name: &str) -> Annotations {
-        self.classes.get(name).map(Class::annotations).unwrap_or_default()
+        self.classes.get(name).map_or_default(Class::annotations)
     }
 
     fn changes(&self) -> BoxStream<'static, Change> {

@@ -48,7 +48,7 @@ const ERROR: &str = "error";
 /// Counts the requests of a client with this `reserve_percent`, and exports the project's budget.
 pub fn request_observer(reserve_percent: u8) -> Observer {
     Observer::new(move |report| {
-        let code = report.status.map(|status| status.to_string()).unwrap_or_default();
+        let code = report.status.map_or_default(|status| status.to_string());
         REQUESTS.count(&[report.method, report.route, &code]);
         if let Some(budget) = report.rate_limit {
             let limit = f64::from(budget.limit);

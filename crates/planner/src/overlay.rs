@@ -74,7 +74,7 @@ impl Snapshot {
         let (offered, mut applied): (Vec<_>, Vec<Overlay>) = (offered.collect(), Vec::new());
         for listed in overlays {
             let overlay = Overlay::new(listed, vocabulary).map_err(OverlayProblem::Invalid);
-            let capacity = overlay.as_ref().map(|it| it.capacity.clone()).unwrap_or_default();
+            let capacity = overlay.as_ref().map_or_default(|it| it.capacity.clone());
             let outcome = overlay.and_then(|overlay| {
                 let own = || offered.iter().filter(|labels| overlay.requirements.matches(labels));
                 let mut rivals = applied.iter().filter(|other| overlay.competes_with(other));

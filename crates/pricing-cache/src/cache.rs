@@ -110,8 +110,8 @@ mod tests {
         type List = u32;
         type Error = &'static str;
 
-        async fn fetch(&self) -> Result<u32, &'static str> {
-            self.0.lock().next().expect("one fetch too many")
+        fn fetch(&self) -> impl Future<Output = Result<u32, &'static str>> {
+            std::future::ready(self.0.lock().next().expect("one fetch too many"))
         }
     }
 

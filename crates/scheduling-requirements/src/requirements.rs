@@ -30,7 +30,7 @@ pub enum Mismatch {
     /// A custom label is needed that the node will not have.
     #[error(
         "the label {key} is not defined{}",
-        similar.as_ref().map(|key| format!(" (did you mean {key}?)")).unwrap_or_default()
+        similar.as_ref().map_or_default(|key| format!(" (did you mean {key}?)"))
     )]
     Undefined {
         /// The label.

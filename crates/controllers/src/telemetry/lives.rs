@@ -57,7 +57,7 @@ pub(crate) fn node_terminated(claim: &NodeClaim, node: &Node) {
     NODES_TERMINATED.count(&labels(claim, [NODE_POOL, ZONE]));
     let pool = labels(claim, [NODE_POOL]);
     NODE_LIFETIME.observe(&pool, since(created(node)));
-    NODE_TERMINATION.observe(&pool, deleted(node).map(since).unwrap_or_default());
+    NODE_TERMINATION.observe(&pool, deleted(node).map_or_default(since));
 }
 
 fn labels<'a, const N: usize>(claim: &'a NodeClaim, keys: [&str; N]) -> [&'a str; N] {

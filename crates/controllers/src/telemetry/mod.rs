@@ -73,7 +73,7 @@ pub fn record_build(version: &str, commit: &str) {
 pub(crate) fn collect(context: &Context, page: &mut Page) {
     let (readings, supervision) = (context.readings.lock(), &context.supervision);
     let is_synced = readings.listing_since.is_none();
-    let waited = readings.listing_since.map(|since| since.elapsed()).unwrap_or_default();
+    let waited = readings.listing_since.map_or_default(|since| since.elapsed());
     page.gauge(&SYNCED).set(&[], is_synced.into());
     page.gauge(&UNSYNCED).set(&[], waited.as_secs_f64());
     if !is_synced || !supervision.leadership.is_leading() {

@@ -29,7 +29,7 @@ pub(super) struct PoolReading {
 
 impl PoolReading {
     pub(super) fn add(&mut self, node: &Node) {
-        self.cost = self.cost + node.price.map(cloud_provider::Price::amount).unwrap_or_default();
+        self.cost = self.cost + node.price.map_or_default(cloud_provider::Price::amount);
         self.consuming +=
             usize::from(matches!(node.phase, Phase::Moving | Phase::Draining | Phase::NotReady));
     }

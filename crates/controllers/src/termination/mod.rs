@@ -206,7 +206,7 @@ async fn release(context: &Context, node: &Node) -> Result<()> {
 /// Each look costs requests, and a machine can stay locked or protected for days.
 fn deletion_pace(context: &Context, claim: &NodeClaim) -> Duration {
     let changes = claim_conditions(claim).iter().map(|condition| condition.last_transition_time.0);
-    let waited = changes.chain(deleted(claim)).max().map(objects::since).unwrap_or_default();
+    let waited = changes.chain(deleted(claim)).max().map_or_default(objects::since);
     let poll = context.settings.delete_poll;
     (waited / 4).clamp(poll, poll * SLOWEST_DELETE_POLL)
 }

@@ -52,7 +52,7 @@ pub(super) async fn release(
     provider
         .events
         .publish(class.object_ref(&()), Event::normal("WaitingOnNodeClaimTermination", message));
-    let deleted = class.metadata.deletion_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
+    let deleted = class.metadata.deletion_timestamp.as_ref().map_or_default(|time| time.0);
     let waited = jiff::Timestamp::now().duration_since(deleted).unsigned_abs();
     Ok(Some((waited / 10).clamp(PAUSES[0], PAUSES[1])))
 }

@@ -88,7 +88,7 @@ pub(crate) async fn run(
             }
         }
         let mut resolved = provider.resolved.lock();
-        resolved.remove(&new.or(old).map(ResourceExt::name_any).unwrap_or_default());
+        resolved.remove(&new.or(old).map_or_default(ResourceExt::name_any));
         resolved
             .extend(new.and_then(Class::new).map(|class| (class.name.clone(), Arc::new(class))));
         provider.found_images.lock().retain(|name, _| resolved.contains_key(name));

@@ -158,7 +158,7 @@ impl Class {
 
 /// `class` without the text that may hold secrets, and with its hash, which stands in for that.
 pub fn without_user_data(mut class: HCloudNodeClass) -> HCloudNodeClass {
-    let hash = Class::new(&class).map(|it| it.annotations()).unwrap_or_default();
+    let hash = Class::new(&class).map_or_default(|it| it.annotations());
     class.annotations_mut().extend(hash);
     if let Some(spec) = &mut class.spec {
         spec.user_data = None;

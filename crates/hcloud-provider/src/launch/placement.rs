@@ -177,7 +177,7 @@ impl PlacementGroups {
     ) -> Result<Seating<'_>, Error> {
         let (provider, claim) = (launch.provider, launch.claim);
         // The Go provider's names, so that its groups are filled up.
-        let pool = ownership::pool_of(claim).map(|pool| format!("-{pool}")).unwrap_or_default();
+        let pool = ownership::pool_of(claim).map_or_default(|pool| format!("-{pool}"));
         let first = format!("karpenter-{}{pool}", provider.owner.cluster);
         let name_of =
             |index: usize| if index == 0 { first.clone() } else { format!("{first}-{index}") };
@@ -255,7 +255,7 @@ impl PlacementGroups {
         (server_type, location): &Place,
     ) -> Vec<PlacementGroupId> {
         let key = (launch.lane(server_type), location.clone());
-        self.crowded.get(&key, Instant::now()).map(|refusal| refusal.cause).unwrap_or_default()
+        self.crowded.get(&key, Instant::now()).map_or_default(|refusal| refusal.cause)
     }
 
     pub(super) fn mark_crowded(&self, launch: &Launch, place: Place, group: PlacementGroupId) {

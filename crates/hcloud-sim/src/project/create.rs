@@ -185,7 +185,7 @@ impl Project {
         let (mut server, _) = self.build(&Order {
             name: foreign.name,
             server_type: Reference(foreign.server_type),
-            image: Reference(image.map(|(id, _)| id.to_string()).unwrap_or_default()),
+            image: Reference(image.map_or_default(|(id, _)| id.to_string())),
             location: Some(Reference(foreign.location)),
             labels: Some(foreign.labels),
             networks: foreign.in_network.then_some(NETWORK_ID).into_iter().collect(),

@@ -17,7 +17,7 @@ async fn a_server_comes_and_goes_in_steps() {
     let commands: Vec<_> = created.actions().map(|action| action.command.as_str()).collect();
     assert_eq!(commands, ["create_server", "attach_to_network", "apply_firewall", "start_server"]);
     assert_eq!(created.server.status, ServerStatus::Initializing);
-    assert!(created.server.private_net.is_empty());
+    assert_eq!(created.server.private_net, [] as [hcloud_api::PrivateNet; 0]);
     assert_eq!(test.sim.servers()[0].running_since, None);
     assert_fails(client.delete_server(id).await, "locked, HTTP 423");
 
@@ -105,7 +105,7 @@ async fn bad_orders_are_refused() {
     ] {
         assert_fails(test.client.create_server(&order).await, expected);
     }
-    assert!(test.sim.servers().is_empty());
+    assert_eq!(test.sim.servers(), [] as [hcloud_sim::ServerInfo; 0]);
 }
 
 #[tokio::test]

@@ -69,7 +69,7 @@ fn not_found<'a>(
 ) -> InputError {
     let similar =
         closest(name, known.clone()).or_else(|| known.into_iter().find(|it| it.starts_with(name)));
-    let hint = similar.map(|it| format!(": did you mean {it}?")).unwrap_or_default();
+    let hint = similar.map_or_default(|it| format!(": did you mean {it}?"));
     InputError::new(
         format_args!("{kind} {name}"),
         format_args!("the cluster has none of that name{hint}"),

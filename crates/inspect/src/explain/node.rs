@@ -47,7 +47,7 @@ pub(super) fn explain(
     let seated = fleet.snapshot.with_placeholders();
     let (planned, mut buffers) = (&seated.nodes[node.position], BTreeMap::new());
     for each in planned.residents.iter().filter(|it| it.role == Role::Placeholder) {
-        let name = each.mobility.as_ref().map(|it| it.name.as_str()).unwrap_or_default();
+        let name = each.mobility.as_ref().map_or_default(|it| it.name.as_str());
         *buffers.entry(format!("{}/{name}", each.pod.namespace)).or_default() += 1;
     }
     let daemons = some_of(planned.shut_out.iter().map(|it| &it.daemon_set));

@@ -102,9 +102,7 @@ pub(super) fn explain(
         scheduler_message: refusal.and_then(|it| it.message.clone()),
         surge: resident.and_then(|it| Some(it.mobility.as_ref()?.surge.as_ref()?.to_string())),
         default_spreads: spreads.map(|it| it.term.topology_key.as_str()).collect(),
-        pools: group
-            .map(|group| by_pool(snapshot, &snapshot.pending[group], currency))
-            .unwrap_or_default(),
+        pools: group.map_or_default(|group| by_pool(snapshot, &snapshot.pending[group], currency)),
     };
     Ok(format.render(&explanation, || {
         page.heading(format_args!("{}/{} {}.", id.namespace, id.name, explanation.message));
@@ -152,7 +150,7 @@ fn in_plan(fleet: &Fleet, plan: &Plan, group: usize, currency: &str) -> (&'stati
         Some(Rejection::Pools(pools)) if !pools.is_empty() => {
             "no pool can launch a node for it".to_owned()
         }
-        other => other.map(ToString::to_string).unwrap_or_default(),
+        other => other.map_or_default(ToString::to_string),
     };
     ("NoNode", format!("stays pending, as {why}"))
 }
@@ -235,10 +233,8 @@ fn by_pool(snapshot: &Snapshot, group: &PodGroup, currency: &str) -> Vec<PoolAns
 
 fn purchase(launch: &planner::Launch, currency: &str) -> String {
     let offering = &launch.offering;
-    let overlaid = offering
-        .list_price
-        .map(|it| format!(" by a NodeOverlay, and billed at {it}"))
-        .unwrap_or_default();
+    let overlaid =
+        offering.list_price.map_or_default(|it| format!(" by a NodeOverlay, and billed at {it}"));
     format!(
         "a {} in {} for {} {currency} an hour{overlaid}",
         offering.instance_type, offering.location, offering.price

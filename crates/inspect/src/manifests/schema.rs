@@ -105,7 +105,7 @@ fn breach(schema: &Value, value: &Value) -> Option<String> {
     }
     let (text, pattern) = value.as_str().zip(schema["pattern"].as_str())?;
     let is_refused = regex::Regex::new(pattern).is_ok_and(|pattern| !pattern.is_match(text));
-    let meaning = schema["description"].as_str().map(|it| format!(". {it}")).unwrap_or_default();
+    let meaning = schema["description"].as_str().map_or_default(|it| format!(". {it}"));
     is_refused.then(|| format!("it must match {pattern}{meaning}"))
 }
 

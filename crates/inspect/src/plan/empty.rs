@@ -162,7 +162,7 @@ pub(super) fn snapshot(
     let with_price = |node: &Node| {
         let price =
             prices.bill_by_labels(&node.labels, Timestamp::now(), true).map(|bill| bill.price);
-        Node { price, billed: price.map(Price::amount).unwrap_or_default(), ..node.clone() }
+        Node { price, billed: price.map_or_default(Price::amount), ..node.clone() }
     };
     let pending = manifests.pending();
     let mut snapshot = Snapshot {

@@ -139,8 +139,7 @@ async fn change(
             .find(|it| it.id == object.id)
             .map(Object::stored::<HCloudNodeClass>)
             .transpose()?;
-        let guessed =
-            original.map(|it| ReadOnlyProvider::guess_status(class, &it)).unwrap_or_default();
+        let guessed = original.map_or_default(|it| ReadOnlyProvider::guess_status(class, &it));
         let Some(hcloud) = &prices.hcloud else {
             let guessed = guessed.iter().map(|field| format!("{field} of {}", object.id.name));
             warnings.list(

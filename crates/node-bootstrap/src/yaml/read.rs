@@ -33,7 +33,7 @@ pub(crate) fn read_all(text: &str) -> Result<Vec<Map>> {
     let mut documents = Vec::new();
     loop {
         match reader.next()? {
-            Event::StreamEnd => return Ok(documents),
+            Event::StreamEnd { .. } => return Ok(documents),
             event if event.is_node() => match reader.node(event, 0)? {
                 Node::Map(map) => documents.push(map),
                 node if node.is_null() => {}
@@ -77,7 +77,7 @@ impl<'a> Reader<'a> {
                 self.problem(&format!("it is not valid YAML: {}", error.info()))
             })?;
             self.place = span.start;
-            if !matches!(event, Event::Comment(..)) {
+            if !matches!(event, Event::Comment { .. }) {
                 return Ok(event);
             }
         }
@@ -115,15 +115,19 @@ impl<'a> Reader<'a> {
             }
         };
         let node = match event {
-            Event::Scalar(text, style, ..) => {
-                let untagged = if style == ScalarStyle::Plain { Style::Plain } else { Style::Text };
+            Event::Scalar { value: text, style, .. } => {
+                let untagged = if matches!(style, ScalarStyle::Plain { .. }) {
+                    Style::Plain
+                } else {
+                    Style::Text
+                };
                 Node::Scalar(Scalar {
                     text: text.into_owned(),
                     style: tag.map_or(untagged, Style::Tagged),
                 })
             }
-            Event::SequenceStart(..) => Node::List(self.list(depth + 1)?),
-            Event::MappingStart(..) => Node::Map(self.map(depth + 1)?),
+            Event::SequenceStart { .. } => Node::List(self.list(depth + 1)?),
+            Event::MappingStart { .. } => Node::Map(self.map(depth + 1)?),
             other => {
                 let anchored = other.alias_id().and_then(|id| self.anchors.get(&id));
                 let Anchored { node, bytes, height } =
@@ -146,7 +150,7 @@ impl<'a> Reader<'a> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
-                Event::SequenceEnd => return Ok(items),
+                Event::SequenceEnd { .. } => return Ok(items),
                 event => items.push(self.node(event, depth)?),
             }
         }
@@ -156,7 +160,7 @@ impl<'a> Reader<'a> {
         let (mut map, mut inherited) = (Map::default(), Vec::new());
         loop {
             let key = match self.next()? {
-                Event::MappingEnd => break,
+                Event::MappingEnd { .. } => break,
                 event => match self.node(event, depth)? {
                     Node::Scalar(key) if key.to_string().len() <= MAX_KEY_CHARS => key,
                     _ => return Err(self.problem("a key must be a short text")),

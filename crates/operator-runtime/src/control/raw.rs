@@ -81,12 +81,12 @@ fn field_at(json: &str, column: usize) -> String {
     } else {
         read.strip_suffix(['"', '}', ']', '{', '[']).unwrap_or(read)
     };
-    let again =
-        serde_path_to_error::deserialize::<_, Value>(&mut serde_json::Deserializer::from_str(cut));
-    again
-        .err()
-        .map(|error| error.path().to_string().trim_end_matches(".?").to_owned())
-        .unwrap_or_default()
+    // No value or key begins with this, so the second reading stops there too.
+    let spoilt = format!("{cut}?");
+    let again = serde_path_to_error::deserialize::<_, Value>(
+        &mut serde_json::Deserializer::from_str(&spoilt),
+    );
+    again.err().map_or_default(|error| error.path().to_string().trim_end_matches(".?").to_owned())
 }
 
 /// Kubernetes accepts times up to the end of 9999, which people write for "never", but jiff stops

@@ -161,7 +161,7 @@ impl<'a> Dealer<'a> {
     }
 
     fn candidates(&self, class: &Class, attempt: Option<&Attempt>) -> FixedBitSet {
-        attempt.map(|attempt| attempt.candidates(self.layout.scene, class)).unwrap_or_default()
+        attempt.map_or_default(|attempt| attempt.candidates(self.layout.scene, class))
     }
 
     /// Moves on to the next attempt, if there is one.

@@ -332,5 +332,5 @@ fn a_zonal_rule_passes_over_a_pool_that_must_keep_a_choice_of_zones() {
 
     let wish = spread(ZONE, "web", "whenUnsatisfiable: ScheduleAnyway");
     snapshot.pending = vec![pods("web", 2, "1", &wish)];
-    assert!(provision(&snapshot).unplaced.is_empty());
+    assert_eq!(provision(&snapshot).unplaced, [] as [planner::Unplaced; 0]);
 }

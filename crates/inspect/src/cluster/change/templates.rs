@@ -59,8 +59,7 @@ pub(super) fn template_metadata(workload: &Object) -> Value {
     workload
         .value()
         .pointer(workload.id.kind.template())
-        .map(|it| it["metadata"].clone())
-        .unwrap_or_default()
+        .map_or_default(|it| it["metadata"].clone())
 }
 
 /// A rollout that changes nothing about placement is taken to leave each pod's successor where it is.

@@ -123,7 +123,7 @@ impl Consolidation {
     fn prune(&mut self, round: &mut Round, candidates: &[Candidate]) -> bool {
         let Round { fleet, history, .. } = round;
         let names: BTreeSet<_> = candidates.iter().map(|it| &fleet.node(it.node).name).collect();
-        let period = fleet.policy.tariff.map(|tariff| tariff.period).unwrap_or_default();
+        let period = fleet.policy.tariff.map_or_default(|tariff| tariff.period);
         let longest = period.saturating_add(fleet.policy.patience.saturating_mul(3));
         let mut was_in_vain = false;
         self.campaigns.retain_mut(|campaign| {

@@ -24,7 +24,7 @@ fn consolidation_and_drift_take_a_buffers_room_along() {
         let forecast = Forecast::new(&run.snapshot, at(MINUTE));
         assert_eq!(run.settle(), expected);
         assert_eq!((run.bought, forecast.nodes.len() - 1), (expected.len(), expected.len()));
-        assert!(provision(&run.snapshot).launches.is_empty());
+        assert_eq!(provision(&run.snapshot).launches, [] as [planner::Launch; 0]);
         assert!(CostReview::new(&run.snapshot).gap().is_some_and(|gap| gap < 0.5));
     }
 }

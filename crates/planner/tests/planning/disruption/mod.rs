@@ -135,7 +135,7 @@ impl Run {
             steps.push(format!(
                 "reopen {}{}",
                 node.name,
-                why.map(|it| format!(": {it}")).unwrap_or_default()
+                why.map_or_default(|it| format!(": {it}"))
             ));
         }
         for start in decision.close {

@@ -18,7 +18,7 @@ fn nothing_is_evicted_before_the_replacement_is_open_and_the_node_goes_last() {
         [1, 4, 1, 1, 1].map(|wait| run.after(wait)),
         ["", "", "evict 2 from a", "remove a", ""]
     );
-    assert!(run.node("new1").replaces.is_empty());
+    assert_eq!(run.node("new1").replaces, [] as [scheduling_requirements::SmolStr; 0]);
 }
 
 #[test]

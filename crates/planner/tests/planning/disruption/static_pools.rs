@@ -40,7 +40,7 @@ fn the_nodes_that_matter_least_are_shed_first_and_none_while_paused() {
     assert_eq!((run.after(0).as_str(), &run.last.shed[..]), ("", &[5, 4, 3, 2, 1, 0][..]));
     run.snapshot.pools[0].pause(String::new());
     run.after(0);
-    assert!(run.last.shed.is_empty());
+    assert_eq!(run.last.shed, [] as [usize; 0]);
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn the_successor_of_a_move_that_was_called_off_pushes_out_no_node_and_serves_the
     let mut run = fixed("replicas: 1, limits: {nodes: 2}", [old, new]);
     for second in 0..60 {
         run.after(5);
-        assert!(run.last.shed.is_empty());
+        assert_eq!(run.last.shed, [] as [usize; 0]);
         if second == 30 {
             run.node("old").blocker = None;
         }
