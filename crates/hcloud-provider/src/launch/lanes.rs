@@ -80,8 +80,9 @@ impl Lanes {
     pub(super) async fn turn(&self, key: LaneKey) -> Result<Turn<'_>, ProviderError> {
         let lane = self.lane(&key);
         let permit = Arc::clone(&lane.width).acquire_owned().await.ok();
-        let alone =
-            Some(Arc::clone(&lane.single_file).lock_owned().await).filter(|_| !lane.is_proven());
+        let first_in_line = Arc::clone(&lane.single_file).lock_owned().await;
+        // The order before it may have proven the lane meanwhile.
+        let alone = (!lane.is_proven()).then_some(first_in_line);
 
         let now = Instant::now();
         let scopes = [None, Some(key.clone())];
