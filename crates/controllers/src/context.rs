@@ -36,6 +36,8 @@ use crate::watches::Watches;
 use crate::{COMPONENT, Settings, telemetry};
 
 const CONCURRENT_DRAINS: usize = 4;
+/// The answer for one node can have a megabyte.
+const CONCURRENT_POD_LISTS: usize = 4;
 
 /// Why one step of a loop failed. It is logged, and the step is repeated.
 #[derive(Debug, thiserror::Error)]
@@ -87,6 +89,7 @@ pub(crate) struct Context {
     pub held: Notify,
     /// A turn at a drain, which holds a node's pods whole and takes many calls.
     pub draining: Semaphore,
+    listing_pods: Semaphore,
     pub attachments: Attachments,
     /// When holds were last lifted.
     pub last_wave: Mutex<Option<tokio::time::Instant>>,
@@ -134,6 +137,7 @@ impl Context {
             audit: Notify::new(),
             held: Notify::new(),
             draining: Semaphore::new(CONCURRENT_DRAINS),
+            listing_pods: Semaphore::new(CONCURRENT_POD_LISTS),
             attachments: Attachments::default(),
             last_wave: Mutex::new(None),
             detours: Mutex::default(),
@@ -233,6 +237,7 @@ impl Context {
             pod.annotations_mut().insert(DO_NOT_DISRUPT.to_owned(), "true".to_owned());
             pod
         };
+        let _turn = self.listing_pods.acquire().await;
         Ok(control::list(&self.client, params, |pod| Some(pod.unwrap_or_else(protected))).await?)
     }
 
