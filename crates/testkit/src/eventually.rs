@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use tokio::time::{Instant, sleep};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_millis(800);
 
 /// Calls `check` until it returns `Ok`, and returns that value.
 ///
@@ -44,7 +44,7 @@ pub async fn eventually<T>(
             break;
         }
         // A check that runs kubectl would otherwise take a core from what it waits for.
-        sleep((began.elapsed() * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
+        sleep((began.elapsed() * 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
         began = Instant::now();
     }
     Err(anyhow!(

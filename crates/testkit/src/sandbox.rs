@@ -116,7 +116,8 @@ impl Sandbox {
 
     /// Runs `kubectl apply` on any number of YAML documents.
     pub async fn apply(&self, yaml: &str) -> Result<()> {
-        self.kubectl_on(yaml, &["apply"]).await
+        // Fetching the schemas to make a patch would take most of the time. Validation stays strict.
+        self.kubectl_on(yaml, &["apply", "--openapi-patch=false"]).await
     }
 
     /// Runs `kubectl delete` on any number of YAML documents, without waiting for finalizers.
