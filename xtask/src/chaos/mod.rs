@@ -15,6 +15,7 @@ use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use futures::{StreamExt, stream};
 use hcloud_sim::Effect;
+use karpenter_types::NodeClaim;
 use testkit::{Relay, Sandbox, SandboxConfig, eventually};
 use tokio::time::sleep;
 
@@ -156,8 +157,15 @@ async fn calm(stage: &Stage) -> Result<()> {
     let last = eventually("the last pod's server is ordered", PATIENCE, is_ordered).await?;
     hetzner.clear_faults();
     stage.note("the faults have stopped");
+    let is_adopted = async || {
+        workloads::tidy(&stage.sandbox).await?;
+        let claims = stage.sandbox.list::<NodeClaim>().await?;
+        let mut ids = claims.iter().filter_map(|it| it.status.as_ref()?.provider_id.as_ref());
+        ensure!(ids.any(|it| *it == format!("hcloud://{}", last.id)), "no claim has it");
+        Ok(())
+    };
+    eventually(&format!("{} is adopted", last.name), PATIENCE, is_adopted).await?;
     until_at_rest(stage, QUIET, |_| true).await?;
-    ensure!(hetzner.servers().iter().any(|it| it.id == last.id), "{} was not adopted", last.name);
 
     stage.note("the workloads are deleted");
     workloads::delete(&stage.sandbox).await?;

@@ -148,11 +148,16 @@ pub(super) async fn tidy(sandbox: &Sandbox) -> Result<()> {
         let is_old = pod
             .creation_timestamp()
             .is_some_and(|at| jiff::Timestamp::now().duration_since(at.0).as_secs() > 8);
-        let is_due = nodes.iter().find(|node| node.name_any() == name).is_none_or(|node| {
+        let node = nodes.iter().find(|node| node.name_any() == name);
+        let is_due = node.is_none_or(|node| {
             let must_go = node.metadata.deletion_timestamp.is_some() || has_drifted(name);
             must_go && is_old && pod.name_any().starts_with(PROTECTED)
         });
         if is_due {
+            // Or its successor would land there again, where no other node has room.
+            if node.is_some() {
+                Api::<Node>::all(sandbox.client()).cordon(name).await.or_gone()?;
+            }
             let api = Api::<Pod>::default_namespaced(sandbox.client());
             api.delete(&pod.name_any(), &DeleteParams::default().grace_period(0))
                 .await

@@ -24,12 +24,22 @@ const SHARED_ERROR: f64 = 0.8;
 const LEEWAY: f64 = 0.1;
 /// A cluster of any size gets so many.
 const LEAST_TRIALS: usize = 2;
+/// Gains that differ by less are equal.
+const ROUNDING: f64 = 1e-12;
 
 /// A cheaper fleet that is worth its evictions.
 pub(super) struct Finding {
     pub target: Target,
     /// What it saves beyond the tolls.
     gain: f64,
+}
+
+impl Finding {
+    /// Whether it gains as much with a part of the other's nodes.
+    fn outdoes(&self, other: &Self) -> bool {
+        let nodes = BTreeSet::from_iter(&other.target.retired);
+        self.gain > other.gain - ROUNDING && self.target.retired.iter().all(|it| nodes.contains(it))
+    }
 }
 
 /// What the trial of a proposal has shown.
@@ -64,9 +74,18 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// What is left of an earlier finding, planned for the cluster as it is now. Packing half of a
-    /// plan again seldom does as well, so its `unbought` launches are tried too.
-    pub(super) fn resume(&mut self, nodes: &[usize], unbought: &[Launch]) -> Option<Finding> {
+    /// What is left of an earlier finding, planned for the cluster as it is now, less the nodes whose
+    /// move would no longer add to the saving.
+    pub(super) fn resume(&self, nodes: &[usize], unbought: &[Launch]) -> Option<Finding> {
+        let whole = self.replan(nodes, unbought)?;
+        let kept = BTreeSet::from_iter(self.rebought(nodes.iter(), &whole.target.plan.launches));
+        let rest: Vec<_> = nodes.iter().copied().filter(|node| !kept.contains(node)).collect();
+        let part = (!kept.is_empty()).then(|| self.replan(&rest, &[])).flatten();
+        part.filter(|part| part.outdoes(&whole)).or(Some(whole))
+    }
+
+    /// Packing half of a plan again seldom does as well, so its `unbought` launches are tried too.
+    fn replan(&self, nodes: &[usize], unbought: &[Launch]) -> Option<Finding> {
         let mut ground = self.ground.clone();
         ground.vacate(nodes, Phase::Abandoned);
         let unbought: Vec<_> = unbought.iter().filter(|it| ground.offers(it)).cloned().collect();
@@ -128,7 +147,14 @@ impl<'a> Search<'a> {
             open.extend(variants);
         }
         findings.sort_by(|a, b| b.gain.total_cmp(&a.gain));
-        findings
+        // While its better part has to wait, a finding would move only the nodes that save nothing.
+        let mut kept = Vec::<Finding>::new();
+        for finding in findings {
+            if !kept.iter().any(|better| better.outdoes(&finding)) {
+                kept.push(finding);
+            }
+        }
+        kept
     }
 
     fn try_out(&mut self, proposal: Proposal, ranking: &[usize]) -> Outcome {
@@ -146,21 +172,8 @@ impl<'a> Search<'a> {
         let launches = &trial.plan.launches;
         let gain = self.gain(&nodes, launches);
 
-        // A node that would be bought again as it is can just as well stay, with its pods.
-        let mut rebought = BTreeMap::<_, usize>::new();
-        for launch in launches {
-            *rebought
-                .entry((launch.pool, Some(launch.offering.instance_type.clone())))
-                .or_default() += 1;
-        }
-        let (retired, mut kept) = (BTreeSet::from_iter(&nodes), Vec::new());
-        for node in ranking.iter().rev().filter(|node| retired.contains(node)) {
-            if let Some(left) = rebought.get_mut(&self.candidates[node].kind).filter(|it| **it > 0)
-            {
-                *left -= 1;
-                kept.push(*node);
-            }
-        }
+        let retired = BTreeSet::from_iter(&nodes);
+        let kept = self.rebought(ranking.iter().rev().filter(|it| retired.contains(it)), launches);
         let saving = self.price(&nodes) - price_of(launches);
         let net =
             |nodes: &[usize]| saving - nodes.iter().map(|it| self.candidates[it].toll).sum::<f64>();
@@ -182,6 +195,25 @@ impl<'a> Search<'a> {
             finding: gain
                 .map(|gain| Finding { target: Target { retired: nodes, plan: trial.plan }, gain }),
         }
+    }
+
+    /// The first of `nodes` that would be bought again as they are, and so may just as well stay.
+    fn rebought<'n>(
+        &self,
+        nodes: impl Iterator<Item = &'n usize>,
+        launches: &[Launch],
+    ) -> Vec<usize> {
+        let mut bought = BTreeMap::<_, usize>::new();
+        for launch in launches {
+            *bought
+                .entry((launch.pool, Some(launch.offering.instance_type.clone())))
+                .or_default() += 1;
+        }
+        let is_bought = |node: &usize| {
+            let left = bought.get_mut(&self.candidates[node].kind).filter(|it| **it > 0);
+            left.map(|left| *left -= 1).is_some()
+        };
+        nodes.copied().filter(is_bought).collect()
     }
 
     /// What replacing `nodes` by `launches` saves beyond the tolls, if each pool's part of the saving

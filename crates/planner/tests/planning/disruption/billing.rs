@@ -94,3 +94,11 @@ fn a_node_on_an_unknown_price_is_never_replaced_for_price_but_may_be_deleted() {
     assert!(run.verdicts()[0].contains("older and lower price"));
     assert_eq!(Run::new("", [old("a", 2), old("b", 3)]).settle(), ["large"]);
 }
+
+#[test]
+fn a_node_is_not_bought_again_while_the_move_that_saves_must_wait() {
+    let wasteful = Node { billed_since: at(30 * MINUTE), ..busy("a", "large", 2) };
+    let mut run = Run::new(ANY_NUMBER, [wasteful, busy("b", "small", 2)]).billed();
+    assert_eq!(run.at(53 * MINUTE), "");
+    assert_eq!(run.at(83 * MINUTE), "close a, launch small");
+}

@@ -143,3 +143,15 @@ fn the_cheap_type_is_tried_now_and_then_with_one_order_until_it_is_back() {
     run.stock("small", Stock::Available);
     assert_eq!(run.settle(), ["small"; 8]);
 }
+
+#[test]
+fn a_node_that_has_filled_up_since_it_was_chosen_is_not_bought_again() {
+    for name in ["b", "c"] {
+        let nodes = [busy("a", "large", 2), busy("b", "large", 4), busy("c", "large", 4)];
+        let mut run = Run::new("budgets: [{nodes: '1'}]", nodes);
+        assert_eq!(run.after(0), "close a, launch small");
+        *run.node(name) = hosting(node(name, "large"), &[pods("whole", 1, "16", "")]);
+        assert_eq!(run.settle(), ["large", "small", "small", "small"]);
+        assert_eq!(run.bought, 3, "{name}");
+    }
+}
