@@ -14,6 +14,7 @@ imagePullSecrets: []
 # debug, info or error.
 logLevel: info
 
+# The memory request covers 500 autoscalers.
 resources:
   requests:
     cpu: 10m
