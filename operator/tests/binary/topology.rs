@@ -51,51 +51,58 @@ async fn places(cluster: &Cluster) -> Result<Vec<String>> {
     Ok(places)
 }
 
-#[tokio::test]
-async fn every_form_of_volume_and_spread_works_in_both_modes_and_in_a_mixed_cluster() -> Result<()>
-{
-    let datacenters = ["fsn1 fsn1-dc14", "hel1 hel1-dc2", "nbg1 nbg1-dc3"];
-    let locations = ["fsn1 fsn1", "hel1 hel1", "nbg1 nbg1"];
-    for [(first, before), (second, after)] in [
-        [(ZoneLabel::Datacenter, datacenters), (ZoneLabel::Location, locations)],
-        [(ZoneLabel::Location, locations), (ZoneLabel::Datacenter, datacenters)],
-    ] {
-        let mut config = SandboxConfig::default();
-        config.nodes.zone_label = first;
-        let cluster = Cluster::with(config, "", &[]).await?;
-        // As the Go provider's pools are written.
-        let zones = format!(
-            "requirements: [{{key: {ZONE}, operator: In, values: [fsn1, nbg1, hel1]}}, \
-             {{key: node.kubernetes.io/instance-type, operator: In, values: [cx23]}}]"
-        );
-        let volumes = |round: u32| {
-            [
-                with_volume(&format!("plain-{round}"), "1500m", &[(CSI, "hel1")]),
-                with_volume(
-                    &format!("provided-{round}"),
-                    "1500m",
-                    &[(CSI, "nbg1"), ("instance.hetzner.cloud/provided-by", "cloud")],
-                ),
-                with_volume(&format!("old-{round}"), "1500m", &[(REGION, "fsn1")]),
-            ]
-            .join("\n---\n")
-        };
-        cluster.apply(&[&class(""), &pool("default", "", &zones), &volumes(1)]).await?;
-        cluster.until_running(3).await?;
-        assert_eq!(places(&cluster).await?, before);
-        cluster.apply(&[&spread("zonal", ZONE)]).await?;
-        cluster.until_running(6).await?;
-        assert_eq!(places(&cluster).await?, before.map(|place| [place; 2]).concat());
+/// How Nodes name their zone, and the places that follow.
+type Mode = (ZoneLabel, [&'static str; 3]);
+const DATACENTERS: Mode =
+    (ZoneLabel::Datacenter, ["fsn1 fsn1-dc14", "hel1 hel1-dc2", "nbg1 nbg1-dc3"]);
+const LOCATIONS: Mode = (ZoneLabel::Location, ["fsn1 fsn1", "hel1 hel1", "nbg1 nbg1"]);
 
-        cluster.sandbox.configure_nodes(|nodes| nodes.zone_label = second);
-        cluster.apply(&[&volumes(2), &spread("regional", REGION)]).await?;
-        cluster.until_running(12).await?;
-        let mut expected = [before, before, after, after].concat();
-        expected.sort_unstable();
-        assert_eq!(places(&cluster).await?, expected);
-        cluster.until_event("MixedZoneLabels", "hel1 and hel1-dc2").await?;
-        assert!(!cluster.operator.logs().contains("drifted"));
-    }
+#[tokio::test]
+async fn all_volumes_and_spreads_work_with_datacenters_and_once_locations_join() -> Result<()> {
+    volumes_and_spreads(DATACENTERS, LOCATIONS).await
+}
+
+#[tokio::test]
+async fn all_volumes_and_spreads_work_with_locations_and_once_datacenters_join() -> Result<()> {
+    volumes_and_spreads(LOCATIONS, DATACENTERS).await
+}
+
+async fn volumes_and_spreads((first, before): Mode, (second, after): Mode) -> Result<()> {
+    let mut config = SandboxConfig::default();
+    config.nodes.zone_label = first;
+    let cluster = Cluster::with(config, "", &[]).await?;
+    // As the Go provider's pools are written.
+    let zones = format!(
+        "requirements: [{{key: {ZONE}, operator: In, values: [fsn1, nbg1, hel1]}}, \
+             {{key: node.kubernetes.io/instance-type, operator: In, values: [cx23]}}]"
+    );
+    let volumes = |round: u32| {
+        [
+            with_volume(&format!("plain-{round}"), "1500m", &[(CSI, "hel1")]),
+            with_volume(
+                &format!("provided-{round}"),
+                "1500m",
+                &[(CSI, "nbg1"), ("instance.hetzner.cloud/provided-by", "cloud")],
+            ),
+            with_volume(&format!("old-{round}"), "1500m", &[(REGION, "fsn1")]),
+        ]
+        .join("\n---\n")
+    };
+    cluster.apply(&[&class(""), &pool("default", "", &zones), &volumes(1)]).await?;
+    cluster.until_running(3).await?;
+    assert_eq!(places(&cluster).await?, before);
+    cluster.apply(&[&spread("zonal", ZONE)]).await?;
+    cluster.until_running(6).await?;
+    assert_eq!(places(&cluster).await?, before.map(|place| [place; 2]).concat());
+
+    cluster.sandbox.configure_nodes(|nodes| nodes.zone_label = second);
+    cluster.apply(&[&volumes(2), &spread("regional", REGION)]).await?;
+    cluster.until_running(12).await?;
+    let mut expected = [before, before, after, after].concat();
+    expected.sort_unstable();
+    assert_eq!(places(&cluster).await?, expected);
+    cluster.until_event("MixedZoneLabels", "hel1 and hel1-dc2").await?;
+    assert!(!cluster.operator.logs().contains("drifted"));
     Ok(())
 }
 
