@@ -9,7 +9,7 @@ use anyhow::Result;
 use k8s_openapi::ByteString;
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
-    KeyUsagePurpose,
+    KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use serde_json::json;
 
@@ -33,7 +33,7 @@ impl Credentials {
         ca.distinguished_name.push(DnType::CommonName, "testkit-ca");
         ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         ca.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyCertSign];
-        let ca_key = KeyPair::generate()?;
+        let ca_key = new_key()?;
         let ca_certificate = ca.self_signed(&ca_key)?.pem();
         write("ca.crt", &ca_certificate)?;
         write("ca.key", &ca_key.serialize_pem())?;
@@ -41,11 +41,11 @@ impl Credentials {
         let mut serving = CertificateParams::new(["127.0.0.1".to_owned()])?;
         serving.distinguished_name.push(DnType::CommonName, "kube-apiserver");
         serving.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        let serving_key = KeyPair::generate()?;
+        let serving_key = new_key()?;
         write("serving.crt", &serving.signed_by(&serving_key, &Issuer::new(ca, ca_key))?.pem())?;
         write("serving.key", &serving_key.serialize_pem())?;
 
-        let account_key = KeyPair::generate()?;
+        let account_key = new_key()?;
         write("service-accounts.key", &account_key.serialize_pem())?;
         write("service-accounts.pub", &account_key.public_key_pem())?;
 
@@ -93,6 +93,11 @@ impl Credentials {
 }
 
 /// Other users of the machine can reach loopback, so tokens must not be guessable.
+/// The default, P-384, makes each handshake and each token many times dearer.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
+}
+
 fn random_token() -> Result<String> {
     use std::io::Read;
     let mut bytes = [0; 16];
