@@ -92,12 +92,12 @@ impl Credentials {
     }
 }
 
-/// Other users of the machine can reach loopback, so tokens must not be guessable.
 /// The default, P-384, makes each handshake and each token many times dearer.
 fn new_key() -> Result<KeyPair> {
     Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
 }
 
+/// Other users of the machine can reach loopback, so tokens must not be guessable.
 fn random_token() -> Result<String> {
     use std::io::Read;
     let mut bytes = [0; 16];
