@@ -55,7 +55,7 @@ enum Part {
     Consolidation,
     /// The requests that launching, keeping and deleting nodes cost at Hetzner (20 minutes)
     Requests,
-    /// The operator's memory, CPU and requests to the API server, up to 200 nodes (10 minutes)
+    /// The operator's memory, CPU and requests to the API server, up to 200 nodes (20 minutes)
     Footprint,
     /// The same with 2,000 nodes and 50,000 pods (10 minutes, and 8 GB for the API server)
     Large,
